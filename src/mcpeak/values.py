@@ -1,0 +1,109 @@
+"""JSON values: encoding, comparison and the paths that point into them."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import Any
+
+import msgspec
+
+Json = Any
+JsonObject = dict[str, Any]
+JsonPath = tuple[str | int, ...]
+
+_encode = msgspec.json.Encoder().encode
+_TYPE_NAMES = {
+    type(None): "null",
+    bool: "boolean",
+    int: "integer",
+    float: "number",
+    str: "string",
+    list: "array",
+    dict: "object",
+}
+
+
+def encode(value: Json) -> bytes:
+    """Compact JSON in raw UTF-8."""
+    try:
+        return _encode(value)
+    except UnicodeEncodeError:
+        # A lone surrogate has no UTF-8 form, and a tester must be able to send one.
+        import json
+
+        text = json.dumps(msgspec.to_builtins(value), ensure_ascii=False, separators=(",", ":"))
+        return text.encode(errors="backslashreplace")
+
+
+def compact(value: Json) -> str:
+    return encode(value).decode()
+
+
+def pretty(value: Json) -> bytes:
+    """Indented JSON with a final newline, for reports and files that people review."""
+    return msgspec.json.format(encode(value), indent=2) + b"\n"
+
+
+def parse_or_none(text: str | bytes) -> Json:
+    """The value of `text` if it is JSON of a depth that we can walk, else None."""
+    try:
+        return msgspec.json.decode(text)
+    except (msgspec.DecodeError, UnicodeError, RecursionError):
+        return None
+
+
+def type_name(value: Json) -> str:
+    return _TYPE_NAMES.get(type(value), "object")
+
+
+def equal(left: Json, right: Json) -> bool:
+    """JSON's equality: key order is ignored and 2.0 is 2, but false is not 0."""
+    if left != right:
+        return False
+    if isinstance(left, dict):
+        return all(equal(value, right[key]) for key, value in left.items())
+    if isinstance(left, list):
+        return all(map(equal, left, right))
+    return isinstance(left, bool) == isinstance(right, bool)
+
+
+def deeper_than(value: Json, limit: int) -> bool:
+    level = [value]
+    for _ in range(limit + 1):
+        containers = [item for item in level if type(item) is dict or type(item) is list]
+        if not containers:
+            return False
+        level = []
+        for item in containers:
+            level.extend(item.values() if type(item) is dict else item)
+    return True
+
+
+def as_object(value: Json) -> JsonObject:
+    """`value` where it is an object, else an empty one: servers send anything anywhere."""
+    return value if type(value) is dict else {}
+
+
+def as_list(value: Json) -> list[Json]:
+    return value if type(value) is list else []
+
+
+def as_text(value: Json) -> str:
+    return value if type(value) is str else ""
+
+
+def format_path(path: Iterable[str | int], root: str = "$") -> str:
+    """`$.rows[0].id`, or `rows[0].id` with an empty root."""
+    text = root
+    for step in path:
+        if isinstance(step, int):
+            text += f"[{step}]"
+        elif step.replace("-", "_").replace("$", "_").isidentifier():
+            text += f".{step}" if text else step
+        else:
+            text += f"[{compact(step)}]"
+    return text
+
+
+def shorten(text: str, length: int = 200) -> str:
+    return text if len(text) <= length else f"{text[:length]}… ({len(text):,} characters)"
