@@ -1,5 +1,6 @@
-"""Loopback ports, and HTTP servers that live as long as a `with` block."""
+"""Loopback ports and namespaces, and HTTP servers that live as long as a `with` block."""
 
+import functools
 import os
 import socket
 import subprocess
@@ -7,6 +8,24 @@ import tempfile
 from contextlib import contextmanager
 
 from tests.support.processes import stop, wait_until
+
+# A command prefix: run in a new network namespace that has only loopback.
+OFFLINE = (
+    "unshare",
+    "-rn",
+    "sh",
+    "-c",
+    'PATH=$PATH:/usr/sbin ip link set lo up && exec "$@"',
+    "sh",
+)
+
+
+@functools.cache
+def can_go_offline():
+    try:
+        return subprocess.run([*OFFLINE, "true"], capture_output=True).returncode == 0
+    except FileNotFoundError:
+        return False
 
 
 def free_port():

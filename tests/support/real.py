@@ -3,10 +3,9 @@
 Each function skips its test when the program is absent.
 """
 
-import functools
-import subprocess
 import sys
 
+from tests.support.network import OFFLINE, can_go_offline
 from tests.support.paths import SERVERS, TOOLS
 from tests.support.programs import need, skip_missing
 
@@ -15,10 +14,9 @@ NODE_MODULES = TOOLS / "node" / "node_modules"
 
 def offline():
     """A command prefix: run in a new network namespace that has only loopback."""
-    prefix = (need("unshare"), "-rn", "sh", "-c", '"$0" link set lo up && exec "$@"', need("ip"))
-    if not _works(prefix):
-        skip_missing("unshare with user namespaces")
-    return list(prefix)
+    if not can_go_offline():
+        skip_missing("unshare and ip, with user namespaces allowed")
+    return list(OFFLINE)
 
 
 def memory(folder):
@@ -100,8 +98,3 @@ def _installed(path):
     if not (TOOLS / path).exists():
         skip_missing(f"{path} (run make tools)")
     return str(TOOLS / path)
-
-
-@functools.cache
-def _works(prefix):
-    return subprocess.run([*prefix, "true"], capture_output=True).returncode == 0

@@ -1,0 +1,1 @@
+"""The speed table: mcpeak beside its peers. See `docs/development.md`."""
