@@ -1,0 +1,1 @@
+"""One function for each command. Front ends call these, and judge nothing themselves."""

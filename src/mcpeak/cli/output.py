@@ -1,0 +1,57 @@
+"""Writing to the terminal: results on stdout, and everything else on stderr."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import re
+import sys
+from typing import TextIO
+
+from mcpeak.errors import FileError, McpeakError, WireError
+from mcpeak.masking import Masker
+from mcpeak.report.terminal import Style, inert
+from mcpeak.values import Json, pretty
+
+# JSON escapes C0 controls itself. These others steer terminals too: DEL, C1 and bidi marks.
+_STEERING = rb"\x7f|\xc2[\x80-\x9f]|\xe2\x80[\x8e\x8f\xaa-\xae]|\xe2\x81[\xa6-\xa9]"
+
+
+def style_for(stream: TextIO) -> Style:
+    wanted = stream.isatty() and os.environ.get("TERM") != "dumb"
+    return Style(bool(os.environ.get("FORCE_COLOR") or wanted) and not os.environ.get("NO_COLOR"))
+
+
+def write(data: str | bytes) -> None:
+    """To stdout, as UTF-8. A reader that has gone, such as `head`, changes no exit status."""
+    content = data.encode(errors="backslashreplace") if isinstance(data, str) else data
+    try:
+        sys.stdout.buffer.write(content)
+        sys.stdout.flush()
+    except OSError as error:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        if not isinstance(error, BrokenPipeError):
+            raise FileError(f"Cannot write the output: {error.strerror}.") from error
+
+
+def write_lines(lines: list[str]) -> None:
+    write("".join(f"{line}\n" for line in lines))
+
+
+def write_json(value: Json) -> None:
+    data = pretty(value)
+    if not data.isascii() or b"\x7f" in data:
+        data = re.sub(_STEERING, lambda match: b"\\u%04x" % ord(match[0].decode()), data)
+    write(data)
+
+
+def warn(text: str) -> None:
+    with contextlib.suppress(OSError):
+        print(text, file=sys.stderr, flush=True)
+
+
+def show_error(error: McpeakError) -> None:
+    style, mask = style_for(sys.stderr), Masker().text
+    stderr = error.stderr if isinstance(error, WireError) else ""
+    details = style.fields([("stderr", mask(stderr)), ("fix", error.hint)])
+    warn("\n".join([f"{style('red', 'error:')} {inert(mask(error.message))}", *details]))

@@ -1,0 +1,1 @@
+"""The specification, rule by rule."""

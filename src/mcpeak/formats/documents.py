@@ -1,0 +1,198 @@
+"""A user's data file as a value that remembers where each of its parts stands."""
+
+from __future__ import annotations
+
+import json
+import os
+import re
+from bisect import bisect_right
+from collections.abc import Callable, Iterable
+from functools import cached_property
+
+import msgspec
+from msgspec import Struct
+
+from mcpeak.errors import FileError
+from mcpeak.formats.files import PathLike, read_text
+from mcpeak.values import Json, JsonPath, deeper_than, format_path
+
+DEPTH = 300
+_PROBLEMS_SHOWN = 100
+
+# The offset in the text of what a path names, or of the nearest thing around it that exists.
+Locator = Callable[[JsonPath], int]
+
+
+class Problem(Struct):
+    path: JsonPath
+    message: str
+    hint: str = ""
+    code: str = ""
+
+
+class Place(Struct):
+    file: str
+    line: int
+    column: int
+    source: str
+
+    def __str__(self) -> str:
+        return f"{self.file}:{self.line}:{self.column}"
+
+
+class BadSyntax(FileError):
+    pass
+
+
+class InvalidFile(FileError):
+    problems: list[Problem]
+
+
+class Document:
+    """Places are worked out only when asked for, so a file without problems pays nothing."""
+
+    def __init__(self, name: str, text: str, value: Json, locate: Locator | None = None) -> None:
+        self.name = name
+        self.text = text
+        self.value = value
+        self._locate = locate or JsonLocator(text)
+
+    @cached_property
+    def _line_starts(self) -> list[int]:
+        return [0, *(match.end() for match in re.finditer("\r\n?|\n", self.text))]
+
+    def place(self, path: JsonPath) -> Place:
+        """`source` is the line, or the start of a very long one."""
+        offset = self._locate(path)
+        line = bisect_right(self._line_starts, offset)
+        start = self._line_starts[line - 1]
+        source = re.split("[\r\n]", self.text[start : start + 400], maxsplit=1)[0]
+        return Place(self.name, line, offset - start + 1, source)
+
+    def invalid(self, problems: Iterable[Problem], code: str = InvalidFile.code) -> InvalidFile:
+        """One error that lists all of `problems`, to be raised."""
+        found = list(problems)
+        lines = [f"{self.name} has {len(found)} problem{'s' * (len(found) != 1)}."]
+        for problem in found[:_PROBLEMS_SHOWN]:
+            where = format_path(problem.path, root="")
+            text = f"{problem.message} {problem.hint}".strip()
+            tag = f" [{problem.code}]" if problem.code else ""
+            lines.append(f"  {self.place(problem.path)}: {f'{where}: ' * bool(where)}{text}{tag}")
+        if len(found) > _PROBLEMS_SHOWN:
+            lines.append(f"  … and {len(found) - _PROBLEMS_SHOWN} more.")
+        error = InvalidFile("\n".join(lines))
+        error.problems, error.code = found, code
+        return error
+
+
+def load_document(path: PathLike) -> Document:
+    """YAML, JSON Lines (as an array) or JSON, by the file's extension."""
+    name = os.fspath(path)
+    return parse_document(name, read_text(name))
+
+
+def parse_document(name: str, text: str) -> Document:
+    if name.lower().endswith((".yaml", ".yml")):
+        from mcpeak.formats.yaml import parse_yaml
+
+        value, locate = parse_yaml(name, text)
+        return Document(name, text, value, locate)
+    if name.lower().endswith((".jsonl", ".ndjson")):
+        return parse_json_lines(name, text)
+    if not text or text.isspace():
+        raise BadSyntax(f"{name} is empty.")
+    return Document(name, text, _parse_json(name, text))
+
+
+def parse_json_lines(name: str, text: str) -> Document:
+    rows, starts, offset = [], [], 0
+    for number, line in enumerate(
+        text.replace("\r", "\n" if "\n" not in text else " ").split("\n")
+    ):
+        if line.strip():
+            rows.append(_parse_json(name, line, number))
+            starts.append(offset)
+        offset += len(line) + 1
+    return Document(name, text, rows, lambda path: starts[int(path[0])] if path else 0)
+
+
+def _parse_json(name: str, text: str, lines_before: int = 0) -> Json:
+    try:
+        try:
+            value = msgspec.json.decode(text)
+        except (msgspec.DecodeError, UnicodeEncodeError):
+            # The standard parser names the line, and takes the lone surrogates that JSON allows.
+            value = json.loads(text, parse_constant=_refuse_number, parse_float=_finite)
+        too_deep = text.count("[") + text.count("{") > DEPTH and deeper_than(value, DEPTH)
+    except json.JSONDecodeError as error:
+        where = f"{name}:{error.lineno + lines_before}:{error.colno}"
+        raise BadSyntax(f"{where}: not valid JSON: {_explain(error)}.") from error
+    except ValueError as error:
+        raise BadSyntax(f"{name}: not valid JSON: {error}.") from error
+    except RecursionError:
+        too_deep = True
+    if too_deep:
+        raise BadSyntax(f"{name} is nested more than {DEPTH} levels deep.")
+    return value
+
+
+def _refuse_number(text: str) -> float:
+    raise ValueError(f"{text} is not a number that JSON can hold")
+
+
+def _finite(text: str) -> float:
+    number = float(text)
+    return number if abs(number) != float("inf") else _refuse_number(text)
+
+
+def _explain(error: json.JSONDecodeError) -> str:
+    ahead = error.doc[error.pos : error.pos + 2]
+    if ahead in ("//", "/*") or ahead.startswith("#"):
+        return "JSON has no comments"
+    if ahead[:1] in ("]", "}") and error.doc[: error.pos].rstrip().endswith(","):
+        return "remove the comma before this bracket"
+    if ahead[:1] in ("'", "“", "”", "‘"):
+        return 'text needs straight double quotes (")'
+    if not error.doc[error.pos :].strip():
+        return "the text ends too early"
+    if ahead[:1].isspace() or not ahead[:1].isprintable():
+        return f"the character U+{ord(ahead[0]):04X} may not stand here"
+    return error.msg[0].lower() + error.msg[1:].removesuffix(" at")
+
+
+class JsonLocator:
+    """Indexes one container at a time, and lets the C parser skip over what lies between."""
+
+    def __init__(self, text: str) -> None:
+        self._text = text
+        self._members: dict[int, dict[str | int, tuple[int, int]]] = {}
+
+    def __call__(self, path: JsonPath) -> int:
+        shown = start = self._skip(0)
+        for step in path:
+            if start not in self._members:
+                self._members[start] = self._index(start)
+            if step not in self._members[start]:
+                break
+            shown, start = self._members[start][step]
+        return shown
+
+    def _skip(self, offset: int) -> int:
+        gap = re.compile(r"[\s,:]*").match(self._text, offset)
+        return gap.end() if gap else offset
+
+    def _index(self, start: int) -> dict[str | int, tuple[int, int]]:
+        """For each member, where its key or itself starts, and where its value does."""
+        text, scan = self._text, json.JSONDecoder().raw_decode
+        members: dict[str | int, tuple[int, int]] = {}
+        if text[start : start + 1] not in ("{", "["):
+            return members
+        offset = self._skip(start + 1)
+        while text[offset] not in "]}":
+            key, shown = len(members), offset
+            if text[start] == "{":
+                key, offset = scan(text, offset)
+                offset = self._skip(offset)
+            members[key] = shown, offset
+            offset = self._skip(scan(text, offset)[1])
+        return members

@@ -1,0 +1,122 @@
+"""From the options that name a server to a `Target`."""
+
+from __future__ import annotations
+
+import io
+import os
+
+from mcpeak import limits
+from mcpeak.errors import FileError, UsageError
+from mcpeak.formats.files import read_text
+from mcpeak.masking import MASK, Masker, is_secret_name, secret_values
+from mcpeak.options.base import options_of
+from mcpeak.options.server import ServerOptions
+from mcpeak.wire.target import Target
+
+_FOR_PROCESSES = ("arg", "env", "env_file", "cwd")
+_FOR_URLS = ("header_env", "ca_cert", "client_cert")
+
+
+def build_target(options: ServerOptions, name: str | None = None) -> Target:
+    _check_combination(options)
+    return Target(
+        name=name,
+        command=(*options.command, *options.arg),
+        urls=options.url,
+        tools_file=options.tools,
+        env=variables_of(options),
+        cwd=options.cwd,
+        headers=headers_of(options),
+        ca_cert=options.ca_cert,
+        client_cert=options.client_cert,
+        instances=options.instances,
+        startup_timeout=options.startup_timeout or limits.STARTUP_SECONDS,
+        flags=flags_of(options),
+    )
+
+
+def _check_combination(options: ServerOptions) -> None:
+    if options.tools and (options.command or options.url):
+        raise UsageError("--tools stands in for a server, so it cannot go with one.")
+    needs = (
+        (_FOR_PROCESSES, options.command, "a server that mcpeak starts"),
+        (_FOR_URLS, options.url, "a server with a --url"),
+    )
+    for fields, present, kind in needs:
+        for field in fields:
+            if getattr(options, field) and not present:
+                raise UsageError(f"--{field.replace('_', '-')} applies only to {kind}.")
+    if options.instances > 1 and not options.url:
+        raise UsageError("--instances applies only to a server with a --url.")
+    if not (options.command or options.url or options.tools):
+        raise UsageError("A server needs a command or a url.")
+
+
+def variables_of(options: ServerOptions) -> dict[str, str]:
+    variables: dict[str, str] = {}
+    for path in options.env_file:
+        variables |= read_env_file(path)
+    for entry in options.env:
+        name, assigned, value = entry.partition("=")
+        variables[name] = value if assigned else _variable(name, f"--env {name}")
+    return variables
+
+
+def headers_of(options: ServerOptions) -> dict[str, str]:
+    headers = {}
+    for entry in options.header_env:
+        header, _, variable = entry.partition("=")
+        if not (header.replace("-", "_").isidentifier() and variable.isidentifier()):
+            hint = "The value stays off the command line: --header-env Authorization=MY_TOKEN."
+            raise UsageError("--header-env takes HEADER=VARIABLE.", hint=hint)
+        headers[header] = _variable(variable, f"--header-env {header}").strip()
+        if not headers[header].isprintable():
+            raise UsageError(f"The variable {variable} holds characters that no header may.")
+    return headers
+
+
+def _variable(name: str, flag: str) -> str:
+    if name not in os.environ:
+        raise UsageError(f"{flag} needs the variable {name}, which is not set.")
+    return os.environ[name]
+
+
+def read_env_file(path: str) -> dict[str, str]:
+    from dotenv import dotenv_values
+    from dotenv.parser import parse_stream
+
+    text = read_text(path)
+    for binding in parse_stream(io.StringIO(text)):
+        if binding.error:
+            raise FileError(f"{path}:{binding.original.line}: this line is not NAME=VALUE.")
+    values = dotenv_values(stream=io.StringIO(text))
+    return {name: value for name, value in values.items() if value is not None}
+
+
+def flags_of(options: ServerOptions) -> tuple[str, ...]:
+    """The arguments that give `options` again, with no credential in them."""
+    flags: list[str] = []
+    for field, option in options_of(ServerOptions).items():
+        value = getattr(options, field)
+        if field in ("command", "arg") or value == option.default:
+            continue
+        for item in value if option.repeats else [value]:
+            name, _, assigned = str(item).partition("=")
+            hidden = field == "env" and (secret_values({name: assigned}) or "@" in assigned)
+            flags += [f"--{option.key}", name if hidden else str(item)]
+    command = [*options.command, *options.arg]
+    for index, word in enumerate(command[:-1]):
+        if word.startswith("-") and "=" not in word and is_secret_name(word):
+            command[index + 1] = MASK
+    return (*flags, *(["--", *command] if command else []))
+
+
+def masker_for(target: Target) -> Masker:
+    """Knows the credentials that we hand to `target`."""
+    masker = Masker(secret_values(target.env))
+    for value in target.headers.values():
+        masker.hide(part for part in (value, value.rpartition(" ")[2]) if len(part) >= 4)
+    for flag, value in zip(target.command, target.command[1:], strict=False):
+        if flag.startswith("-") and "=" not in flag and is_secret_name(flag) and len(value) >= 4:
+            masker.hide([value])
+    return masker

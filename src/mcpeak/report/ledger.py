@@ -1,0 +1,136 @@
+"""Where features write down what they learn. The order in which they do leaves no trace."""
+
+from __future__ import annotations
+
+from fnmatch import fnmatchcase
+
+from msgspec import UNSET
+from msgspec.structs import replace
+
+from mcpeak import limits
+from mcpeak.masking import Masker
+from mcpeak.options.settings import Settings
+from mcpeak.report.events import Emit, Found, Progress
+from mcpeak.report.findings import (
+    SEVERITIES,
+    Check,
+    CheckStatus,
+    Finding,
+    Report,
+    ServerSummary,
+    Skipped,
+    Table,
+)
+from mcpeak.report.trimming import BodyBudget, stderr_tail
+from mcpeak.values import JsonObject, encode
+
+# A rule may be judged many times, and the weightiest outcome stands.
+_WEIGHT = ("notApplicable", "untested", "passed", "failed")
+
+
+class Ledger:
+    """Takes raw text and values: masking and cutting happen here, once."""
+
+    def __init__(self, settings: Settings, masker: Masker, emit: Emit | None = None) -> None:
+        self.settings = settings
+        self.masker = masker
+        self.emit = emit
+        self.findings: dict[tuple[str, ...], Finding] = {}
+        self.checks: dict[tuple[str, str | None], Check] = {}
+        self.skipped: set[Skipped] = set()
+        self.revisions: set[str] = set()
+        self.summary: JsonObject = {}
+        self.tables: list[Table] = []
+        self.notes: list[str] = []
+
+    def add(self, finding: Finding) -> None:
+        """Of two sightings of one fault, keep the graver, then the one with the smaller input."""
+        for revision in finding.revisions or (None,):
+            self.check(finding.rule_id, "failed", revision=revision)
+        if known := self.findings.get(finding.identity):
+            revisions = tuple(sorted({*known.revisions, *finding.revisions}))
+            finding = replace(min(known, finding, key=_rank), revisions=revisions)
+        elif self.emit:
+            self.emit(Found(self._presentable(finding, BodyBudget())))
+        self.findings[finding.identity] = finding
+
+    def check(
+        self, rule_id: str, status: CheckStatus, *, revision: str | None = None, reason: str = ""
+    ) -> None:
+        known = self.checks.get((rule_id, revision))
+        if known is None or _WEIGHT.index(status) > _WEIGHT.index(known.status):
+            check = Check(rule_id=rule_id, revision=revision, status=status, reason=reason)
+            self.checks[rule_id, revision] = check
+
+    def skip(self, reason: str, *, tool: str | None = None, family: str | None = None) -> None:
+        self.skipped.add(Skipped(tool=tool, family=family, reason=reason))
+
+    def count(self, name: str, amount: int = 1) -> None:
+        self.summary[name] = self.summary.get(name, 0) + amount
+
+    def progress(self, stage: str, done: int = 0, total: int = 0, label: str = "") -> None:
+        if self.emit:
+            self.emit(Progress(stage, done, total, label))
+
+    def _grade(self, rule_id: str) -> str | None:
+        """The most specific entry of the `rules` setting that matches."""
+        rules = self.settings.rules
+        patterns = [pattern for pattern in rules if fnmatchcase(rule_id, pattern)]
+        return (
+            rules[max(patterns, key=lambda text: ("*" not in text, len(text)))]
+            if patterns
+            else None
+        )
+
+    def report(self, command: str, name: str = "", version: str = "") -> Report:
+        graded = [
+            replace(finding, severity=grade) if grade else finding
+            for finding in self.findings.values()
+            if (grade := self._grade(finding.rule_id)) != "off"
+        ]
+        graded.sort(key=lambda finding: (SEVERITIES.index(finding.severity), finding.identity))
+        budget, mask = BodyBudget(), self.masker.text
+        checks = [
+            replace(check, status="untested", reason="the rule is off in the configuration")
+            if self._grade(check.rule_id) == "off"
+            else replace(check, reason=mask(check.reason))
+            for check in self.checks.values()
+        ]
+        skipped = [replace(entry, reason=mask(entry.reason)) for entry in self.skipped]
+        report = Report(
+            command=command,
+            status="passed",
+            server=ServerSummary(mask(name[:200]), mask(version[:200]), sorted(self.revisions)),
+            findings=[self._presentable(finding, budget) for finding in graded],
+            checks=sorted(checks, key=lambda check: (check.rule_id, check.revision or "")),
+            skipped=sorted(skipped, key=lambda s: (s.family or "", s.tool or "", s.reason)),
+            counts={},
+            summary=self.masker.strings(dict(sorted(self.summary.items()))),
+            fail_on=self.settings.fail_on,
+            tables=[replace(table, rows=self.masker.strings(table.rows)) for table in self.tables],
+            notes=[mask(note) for note in dict.fromkeys(self.notes)],
+        )
+        report.settle()
+        return report
+
+    def _presentable(self, finding: Finding, budget: BodyBudget) -> Finding:
+        def mask(text: str) -> str:
+            # Masking comes before the real cut, which could leave half a secret.
+            return self.masker.text(text[: 2 * limits.CASE_BODY_BYTES])
+
+        budget.next_case()
+        return replace(
+            finding,
+            message=mask(finding.message),
+            evidence=budget.text(mask(finding.evidence)),
+            input=UNSET if finding.input is UNSET else budget.value(finding.input, self.masker),
+            fix=mask(finding.fix),
+            repeat=mask(finding.repeat),
+            stderr=budget.text(stderr_tail(mask(finding.stderr), self.settings.stderr_lines)),
+        )
+
+
+def _rank(finding: Finding) -> tuple[int, int, int, str, str, str]:
+    size = 0 if finding.input is UNSET else len(encode(finding.input))
+    severity = SEVERITIES.index(finding.severity)
+    return severity, size, len(finding.evidence), finding.message, finding.evidence, finding.repeat

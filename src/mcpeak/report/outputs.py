@@ -1,0 +1,19 @@
+"""The report files that the settings ask for."""
+
+from __future__ import annotations
+
+from importlib import import_module
+
+from mcpeak.formats.files import write_file
+from mcpeak.options.settings import Settings
+from mcpeak.report.findings import Report
+
+# Each is a setting, and a module here with a `render_NAME(report)`.
+FORMATS = ("junit", "sarif", "markdown", "html")
+
+
+def write_reports(report: Report, settings: Settings, formats: tuple[str, ...] = FORMATS) -> None:
+    for name in formats:
+        if path := getattr(settings, name):
+            render = getattr(import_module(f"mcpeak.report.{name}"), f"render_{name}")
+            write_file(path, render(report))
