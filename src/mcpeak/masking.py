@@ -75,7 +75,8 @@ def _mask_assignments(text: str) -> str:
     for match in _pattern(_ASSIGNMENT).finditer(text):
         name, sign, quote = match.group("name", "sign", "quote")
         is_prose = ":" not in sign and "=" not in sign and not name.startswith("--")
-        if is_prose or match.start() < kept or not is_secret_name(name):
+        names_a_variable = text.endswith("--header-env ", 0, match.start())
+        if is_prose or names_a_variable or match.start() < kept or not is_secret_name(name):
             continue
         extent = r"""[^"'\\\n]+""" if quote else r"""[^\s"'\\&,;<>{\[(-][^\s"'\\&,;<>)}]*"""
         value = _pattern(extent).match(text, match.end())

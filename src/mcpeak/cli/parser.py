@@ -84,11 +84,13 @@ class Parser(argparse.ArgumentParser):
         section.add_argument("-v", "--verbose", action="store_true", help="show every detail")
 
     def read(self, argv: list[str]) -> Arguments:
-        words, launch = _split(argv)
+        words, values, launch = _split(argv)
         arguments = Arguments(launch=launch, groups=self._groups)
         _, unknown = self.parse_known_intermixed_args(words, arguments)
-        if launch and not self._takes_target:
-            self.error("This command starts no server, so nothing may follow --")
+        if (launch or values) and not self._takes_target:
+            self.error("This command starts no server, so it takes nothing after -- or --arg")
+        if values:
+            setattr(arguments, f"{ServerOptions.__name__}.arg", values)
         if unknown and unknown[0].startswith("-"):
             flag = unknown[0].partition("=")[0]
             hint = did_you_mean(flag, self._option_string_actions) or self._help_hint
@@ -107,16 +109,21 @@ class Parser(argparse.ArgumentParser):
         raise UsageError(f"{text[0].upper()}{text[1:]}.", hint=self._help_hint)
 
 
-def _split(argv: list[str]) -> tuple[list[str], list[str]]:
-    """Our words and the server's. argparse would take an `--arg` value such as -y for a flag."""
+def _split(argv: list[str]) -> tuple[list[str], list[str], list[str]]:
+    """Our words, the values of --arg, and what follows --. argparse would eat -y or -- there."""
     words: list[str] = []
+    values: list[str] = []
     rest = iter(argv)
     for word in rest:
         if word == "--":
             break
-        value = next(rest, None) if word == "--arg" else None
-        words.append(word if value is None else f"--arg={value}")
-    return words, list(rest)
+        if word.startswith("--arg="):
+            values.append(word.removeprefix("--arg="))
+        elif word == "--arg" and (value := next(rest, None)) is not None:
+            values.append(value)
+        else:
+            words.append(word)
+    return words, values, list(rest)
 
 
 def _flags(option: Option) -> list[tuple[list[str], dict[str, Any]]]:

@@ -15,7 +15,7 @@ from mcpeak.errors import (
     UnsupportedRevision,
     WireError,
 )
-from mcpeak.values import Json, JsonObject, as_list, as_object, as_text, shorten
+from mcpeak.values import JsonObject, as_list, as_object, as_text, shorten
 from mcpeak.wire import messages
 from mcpeak.wire.client import CLIENT_INFO, Client
 from mcpeak.wire.connection import Call
@@ -27,6 +27,8 @@ _PATIENCE_SECONDS = 0.3
 # How long the older request then has to catch up, since replies may come in any order.
 _CATCH_UP_SECONDS = 0.15
 _GATEWAY_STATUSES = (502, 503, 504)
+
+Connect = Callable[[], Awaitable[Client]]
 
 
 def initialize_params(client: Client, revision: str) -> JsonObject:
@@ -62,78 +64,80 @@ async def handshake(client: Client, revision: str, timeout: float) -> Client:
     return client
 
 
-async def detect_era(connect: Callable[[], Awaitable[Client]], timeout: float) -> Client:
+async def detect_era(connect: Connect, timeout: float) -> Client:
     """A client in the newest revision that the server speaks. The caller closes any others."""
     client = await connect()
-    probe = client.start(
-        "server/discover", {"_meta": client.meta_for(STATELESS[-1])}, timeout=timeout
-    )
-    fallback = None
-    try:
-        if await _stays_silent(client, probe):
-            fallback = asyncio.create_task(_handshake_despite_silence(client, connect, timeout))
-            racers: list[asyncio.Future[Json]] = [probe.reply, fallback]
-            await asyncio.wait(racers, return_when=asyncio.FIRST_COMPLETED)
-            if not probe.reply.done() and not fallback.exception():
-                await asyncio.wait([probe.reply], timeout=_CATCH_UP_SECONDS)
-                if not probe.reply.done():
-                    client.connection.forget(probe)
-                    winner, reply = fallback.result()
-                    winner.discover_fate = "ignored"
-                    await finish_handshake(winner, reply, HANDSHAKE[-1])
-                    return winner
-        if await _accept_discovery(client, probe):
-            return client
-        if not client.alive:
-            client = await handshake(await connect(), HANDSHAKE[-1], timeout)
-            client.discover_fate = "fatal"
-            return client
-        if fallback and not (fallback.done() and fallback.exception()):
-            client, reply = await fallback
+    meta = client.meta_for(STATELESS[-1])
+    probe = client.start("server/discover", {"_meta": meta}, timeout=timeout)
+    handshakes: dict[Client, Call] = {}
+    if winner := await _outrace_silence(client, probe, handshakes, connect, timeout):
+        client.connection.forget(probe)
+        winner.discover_fate = "ignored"
+        await finish_handshake(winner, await handshakes[winner].reply, HANDSHAKE[-1])
+        return winner
+    own = handshakes.get(client)
+    if await _accept_discovery(client, probe):
+        if own:
+            await asyncio.wait([own.reply], timeout=client.timeout)
+        if own and not (_answered(own) and not _succeeded(own)):
+            # It was only slow, and the handshake that we added may have changed its era.
+            return await greet_stateless(await connect(), STATELESS[-1], timeout)
+        return client
+    died = not client.alive
+    if not died:
+        try:
+            reply = await (own or start_initialize(client, HANDSHAKE[-1], timeout)).reply
             await finish_handshake(client, reply, HANDSHAKE[-1])
             return client
-        return await _handshake_after_refusal(client, connect, timeout)
-    finally:
-        if fallback:
-            fallback.cancel()
-            fallback.add_done_callback(lambda task: task.cancelled() or task.exception())
+        except (ConnectionLost, UnsupportedRevision) as error:
+            # The probe may have killed the process just after its refusal, or fixed its era.
+            if client.transport.kind != "stdio":
+                raise
+            died = isinstance(error, ConnectionLost)
+    fresh = await handshake(await connect(), HANDSHAKE[-1], timeout)
+    fresh.discover_fate = "fatal" if died else None
+    return fresh
 
 
-async def _stays_silent(client: Client, probe: Call) -> bool:
-    """Silence counts only from when the server has read the request: it may be starting up."""
+def _answered(call: Call) -> bool:
+    return call.reply.done() and not call.reply.exception()
+
+
+def _succeeded(call: Call) -> bool:
+    return _answered(call) and call.reply.result().error is None
+
+
+async def _outrace_silence(
+    client: Client, probe: Call, handshakes: dict[Client, Call], connect: Connect, timeout: float
+) -> Client | None:
+    """The client whose handshake succeeds while `probe` stays unanswered, if there is one.
+
+    Silence alone proves nothing, since the server may be starting up. A later request that
+    overtakes the probe does. It goes to the running process first, and then to a new one too,
+    in case the probe has left the first stuck.
+    """
+
+    async def wait(seconds: float | None) -> Client | None:
+        calls = [probe, *handshakes.values()]
+        if not probe.reply.done() and not any(map(_succeeded, handshakes.values())):
+            waiting = [call.reply for call in calls if not call.reply.done()]
+            await asyncio.wait(waiting, timeout=seconds, return_when=asyncio.FIRST_COMPLETED)
+        return next((other for other, call in handshakes.items() if _succeeded(call)), None)
+
     while client.transport.has_unread_input() and not probe.reply.done():
-        await asyncio.wait([probe.reply], timeout=0.05)
-    await asyncio.wait([probe.reply], timeout=_PATIENCE_SECONDS)
-    return not probe.reply.done()
-
-
-async def _handshake_despite_silence(
-    silent: Client, connect: Callable[[], Awaitable[Client]], timeout: float
-) -> tuple[Client, Reply]:
-    """Try the running process, and a new one too in case the probe has left it stuck."""
-    attempts: dict[asyncio.Future[Reply], tuple[Client, Call]] = {}
-
-    def attempt(client: Client) -> None:
-        call = start_initialize(client, HANDSHAKE[-1], timeout)
-        attempts[call.reply] = client, call
-
-    try:
-        if silent.transport.kind != "http":
-            attempt(silent)
-            await asyncio.wait(attempts, timeout=_CATCH_UP_SECONDS)
-        if not any(reply.done() for reply in attempts):
-            attempt(await connect())
-        while True:
-            done, _ = await asyncio.wait(attempts, return_when=asyncio.FIRST_COMPLETED)
-            for reply in [reply for reply in attempts if reply in done]:
-                client, _call = attempts.pop(reply)
-                if not reply.exception() and reply.result().error is None:
-                    return client, reply.result()
-            if not attempts:
-                raise LaunchFailed("The server accepted no handshake.")
-    finally:
-        for client, call in attempts.values():
-            client.connection.forget(call)
+        await wait(0.05)
+    winner = await wait(_PATIENCE_SECONDS)
+    if not probe.reply.done() and client.transport.kind != "http":
+        handshakes[client] = start_initialize(client, HANDSHAKE[-1], timeout)
+        winner = await wait(_CATCH_UP_SECONDS)
+    if not probe.reply.done() and not winner:
+        second = await connect()
+        handshakes[second] = start_initialize(second, HANDSHAKE[-1], timeout)
+    while not probe.reply.done() and not winner:
+        winner = await wait(None)
+    if not probe.reply.done():
+        await asyncio.wait([probe.reply], timeout=_CATCH_UP_SECONDS)
+    return None if probe.reply.done() else winner
 
 
 async def _accept_discovery(client: Client, probe: Call) -> bool:
@@ -157,21 +161,6 @@ async def _accept_discovery(client: Client, probe: Call) -> bool:
     client.greeting = reply
     client.speak(STATELESS[-1])
     return True
-
-
-async def _handshake_after_refusal(
-    client: Client, connect: Callable[[], Awaitable[Client]], timeout: float
-) -> Client:
-    try:
-        return await handshake(client, HANDSHAKE[-1], timeout)
-    except (ConnectionLost, UnsupportedRevision) as error:
-        if client.transport.kind != "stdio":
-            raise
-        # The probe may have killed the process just after its refusal, or fixed its era.
-        fresh = await handshake(await connect(), HANDSHAKE[-1], timeout)
-        if isinstance(error, ConnectionLost):
-            fresh.discover_fate = "fatal"
-        return fresh
 
 
 def _offered(reply: Reply) -> list[str]:
