@@ -15,6 +15,8 @@ MCPEAK = str(SCRIPTS / "mcpeak")
 
 # A server's own traceback may be quoted in a report; ours has a frame in the package.
 OUR_FRAME = re.compile(r'^[ |]*File ".*[/\\](src|site-packages)[/\\]mcpeak[/\\].*", line \d+', re.M)
+# Left unset, MCPEAK_DEBUG would let a fault of ours pass for an ordinary exit 2.
+SHOW_TRACEBACKS = {"MCPEAK_DEBUG": "1"}
 
 
 @dataclass(frozen=True)
@@ -44,7 +46,7 @@ def mcpeak(*args, cwd=None, env=None, stdin=None, timeout=120, prefix=()):
 
     `env` adds to the environment, where None removes a variable. `stdin` is text or bytes.
     """
-    variables = {**os.environ, **(env or {})}
+    variables = {**os.environ, **SHOW_TRACEBACKS, **(env or {})}
     process = subprocess.Popen(
         [*prefix, MCPEAK, *map(str, args)],
         cwd=cwd,
