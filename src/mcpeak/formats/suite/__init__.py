@@ -1,0 +1,1 @@
+"""The suite file: its grammar, validation, fingerprint, and reading and writing it."""
