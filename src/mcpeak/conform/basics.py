@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from mcpeak.errors import WireError
+from mcpeak.errors import CallTimeout, WireError
 from mcpeak.probing.subject import Subject, input_schema
 from mcpeak.report.findings import Rule
 from mcpeak.schema.validation import SchemaError, Validator
@@ -29,6 +29,9 @@ async def check_basics(subject: Subject) -> None:
                 await _call_twice(subject, tool, output)
         except SchemaError as error:
             ledger.add(SCHEMAS.finding(error.message, tool=tool["name"]))
+        except CallTimeout as error:
+            ledger.skip(f"{error.message[:-1]}; raise --timeout", tool=tool["name"])
+            await subject.restart()
         except WireError as error:
             ledger.add(ANSWERS.finding(error.message, tool=tool["name"], stderr=error.stderr))
             await subject.restart()
