@@ -6,9 +6,11 @@ from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
 from math import inf
 
+from mcpeak.api.expected import hold_against_expected, load_expected
 from mcpeak.api.servers import open_server
 from mcpeak.formats.targets import masker_for
 from mcpeak.options.settings import Settings
+from mcpeak.probing.repeat import repeat_command
 from mcpeak.probing.subject import Subject
 from mcpeak.report.events import Emit
 from mcpeak.report.findings import Report
@@ -24,6 +26,8 @@ async def examine(
 ) -> AsyncIterator[Subject]:
     """A subject whose catalogue has been read."""
     ledger = ledger or Ledger(settings, masker_for(target), emit)
+    # A mistake in that file should not cost a whole run.
+    load_expected(settings)
     async with open_server(target, settings, ledger) as server:
         subject = Subject(server, settings, ledger)
         ledger.progress("connect")
@@ -54,12 +58,29 @@ def note_uncalled(subject: Subject) -> None:
 
 
 def conclude(command: str, subject: Subject, *, must_call: bool = False) -> Report:
-    ledger = subject.ledger
+    ledger, catalog = subject.ledger, subject.catalog
+    could_call = subject.live and subject.tools and subject.settings.probe != "none"
+    incomplete = bool(must_call and could_call and not ledger.summary.get("calls"))
     for finding in ledger.findings.values():
         finding.repeat = finding.repeat or subject.repeat(command, tool=finding.tool)
-    report = ledger.report(command, subject.catalog.name, subject.catalog.version)
-    could_call = subject.live and subject.tools and subject.settings.probe != "none"
-    report.settle(incomplete=bool(must_call and could_call and not ledger.summary.get("calls")))
+    report = close_ledger(command, ledger, subject.target, catalog.name, catalog.version)
+    report.settle(incomplete=incomplete)
     if report.status == "incomplete":
         report.notes.append("No tool could be called, so this run proves little.")
+    return report
+
+
+def close_ledger(
+    command: str, ledger: Ledger, target: Target, name: str = "", version: str = ""
+) -> Report:
+    """The report, held against the expected failures. `name` is the one the server gives."""
+    settings = ledger.settings
+    report = ledger.report(command, name, version)
+    names = [known for known in (target.name, report.server.name) if known]
+    hold_against_expected(report, settings, names, ledger.examined)
+    for finding in report.findings:
+        finding.repeat = finding.repeat or ledger.masker.text(
+            repeat_command(target, settings, command)
+        )
+    report.settle()
     return report

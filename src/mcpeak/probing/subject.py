@@ -50,6 +50,7 @@ class Subject:
         for name in self.settings.tool:
             if name not in known:
                 raise UsageError(f'There is no tool "{name}".', hint=did_you_mean(name, known))
+        self.ledger.examined.update(f"tools/{tool['name']}" for tool in self.tools)
 
     async def client(self) -> Client:
         """The shared client. One whose server has died is replaced."""

@@ -22,7 +22,8 @@ class Finding(Struct, kw_only=True, rename="camel", omit_defaults=True):
     """One fault. Its rule, tool and location identify it, however it is worded.
 
     `expected` is the reason under which an expected failure is known; such a finding fails no
-    run. `stderr` is the tail of the server's, for a crash or a hang.
+    run. `stderr` is the tail of the server's, for a crash or a hang. `covers` names other rules
+    that see the same fault: their findings for this tool, or with this evidence, are left out.
     """
 
     rule_id: str
@@ -37,6 +38,7 @@ class Finding(Struct, kw_only=True, rename="camel", omit_defaults=True):
     repeat: str
     revisions: tuple[str, ...] = ()
     stderr: str = ""
+    covers: tuple[str, ...] = ()
     expected: str | None = None
 
     @property
@@ -45,13 +47,21 @@ class Finding(Struct, kw_only=True, rename="camel", omit_defaults=True):
 
 
 class Rule(Struct, frozen=True):
-    """`text` says what the rule demands and why, and `source` links to where that is written."""
+    """`text` says what the rule demands and why, and `source` links to where that is written.
+
+    `facts` are more labelled lines for `explain`, such as a level or the revisions.
+    """
 
     id: str
     severity: Severity
     text: str
     fix: str
     source: str = ""
+    facts: tuple[tuple[str, str], ...] = ()
+
+    @property
+    def summary(self) -> str:
+        return self.text.partition(". ")[0].rstrip(".") + "."
 
     def finding(self, message: str, *, tool: str | None = None, **fields: Any) -> Finding:
         """`fields` are those of a Finding. Its severity and fix default to the rule's."""

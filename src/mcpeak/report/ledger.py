@@ -20,6 +20,7 @@ from mcpeak.report.findings import (
     ServerSummary,
     Skipped,
     Table,
+    at_least,
 )
 from mcpeak.report.trimming import BodyBudget, stderr_tail
 from mcpeak.values import JsonObject, encode
@@ -29,7 +30,10 @@ _WEIGHT = ("notApplicable", "untested", "passed", "failed")
 
 
 class Ledger:
-    """Takes raw text and values: masking and cutting happen here, once."""
+    """Takes raw text and values: masking and cutting happen here, once.
+
+    `examined` holds the locations that the run looked at, such as `tools/NAME` or a suite's case.
+    """
 
     def __init__(self, settings: Settings, masker: Masker, emit: Emit | None = None) -> None:
         self.settings = settings
@@ -39,6 +43,7 @@ class Ledger:
         self.checks: dict[tuple[str, str | None], Check] = {}
         self.skipped: set[Skipped] = set()
         self.revisions: set[str] = set()
+        self.examined: set[str] = set()
         self.summary: JsonObject = {}
         self.tables: list[Table] = []
         self.notes: list[str] = []
@@ -101,7 +106,7 @@ class Ledger:
             command=command,
             status="passed",
             server=ServerSummary(mask(name[:200]), mask(version[:200]), sorted(self.revisions)),
-            findings=[self._presentable(finding, budget) for finding in graded],
+            findings=[self._presentable(finding, budget) for finding in _without_covered(graded)],
             checks=sorted(checks, key=lambda check: (check.rule_id, check.revision or "")),
             skipped=sorted(skipped, key=lambda s: (s.family or "", s.tool or "", s.reason)),
             counts={},
@@ -128,6 +133,21 @@ class Ledger:
             repeat=mask(finding.repeat),
             stderr=budget.text(stderr_tail(mask(finding.stderr), self.settings.stderr_lines)),
         )
+
+
+def _without_covered(findings: list[Finding]) -> list[Finding]:
+    """Two layers may see one fault. A graver finding never gives way to a milder one."""
+    covering: dict[tuple[str, str], Finding] = {}
+    for finding in reversed(findings):
+        for rule_id in finding.covers:
+            for key in filter(None, (finding.tool, finding.evidence)):
+                covering[rule_id, key] = finding
+    return [
+        finding
+        for finding in findings
+        if not (cover := covering.get((finding.rule_id, finding.tool or finding.evidence)))
+        or not at_least(cover.severity, finding.severity)
+    ]
 
 
 def _rank(finding: Finding) -> tuple[int, int, int, str, str, str]:
