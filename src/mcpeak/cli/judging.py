@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING
 
 from mcpeak.cli import output
 from mcpeak.cli.parser import Arguments, Parser
-from mcpeak.cli.targets import start_early, target_of
+from mcpeak.cli.targets import start_early, targets_of
+from mcpeak.options.fleet import FleetOptions
 from mcpeak.options.settings import ISOLATING, PROBING, Settings
 
 if TYPE_CHECKING:
@@ -19,21 +20,37 @@ def add_probing(parser: Parser) -> None:
     """The flags of a command that calls tools by itself."""
     parser.add_options(Settings, (*PROBING, *ISOLATING), "which tools get called")
     parser.add_target()
+    parser.add_options(FleetOptions)
     parser.add_reporting()
 
 
 def run_judge(command: str, arguments: Arguments) -> int:
-    """Run `mcpeak.api.COMMAND.COMMAND(target, settings, emit=...)` and show its report."""
-    target, settings = target_of(arguments)
-    start_early(target, settings)
+    """Run `mcpeak.api.COMMAND.COMMAND(target, settings, emit=...)` and show its report.
+
+    Several servers go to that module's `COMMAND_fleet(members, emit=...)`, if it has one.
+    """
+    members = targets_of(arguments)
+    target, settings = members[0]
+    alone = len(members) == 1 and not settings.of(FleetOptions).shard
+    if alone:
+        start_early(target, settings)
 
     import asyncio
 
     from mcpeak.cli.progress import progress_line
 
-    judge = getattr(import_module(f"mcpeak.api.{command}"), command)
+    module = import_module(f"mcpeak.api.{command}")
+    judge = getattr(module, command)
     with progress_line() as emit:
-        report = asyncio.run(judge(target, settings, emit=emit))
+        if alone:
+            run = judge(target, settings, emit=emit)
+        elif hasattr(module, f"{command}_fleet"):
+            run = getattr(module, f"{command}_fleet")(members, emit=emit)
+        else:
+            from mcpeak.api.fleet import judge_fleet
+
+            run = judge_fleet(command, judge, members, emit=emit)
+        report = asyncio.run(run)
     return show_report(report, settings, arguments)
 
 

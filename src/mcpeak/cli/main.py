@@ -21,8 +21,25 @@ from mcpeak.version import __version__
 COMMANDS = {
     "check": "Run every automatic check, with no configuration",
     "test": "Run suites",
-    "inspect": "Look at a server, and call it by hand",
+    "generate": "Write a suite from the tools' schemas",
+    "repair": "Ask a model to explain a run's failures",
+    "conform": "Check the specification, by revision and transport",
+    "fuzz": "Look for bugs with generated input, and shrink them",
+    "lint": "Check descriptions, schemas, portability and token budgets",
+    "audit": "Check security, by reading and by probing",
+    "diff": "Show how the contract has changed since a snapshot",
+    "eval": "Measure whether a model picks the right tool",
+    "optimize": "Shrink the tool definitions into an overlay",
+    "proxy": "Serve an overlay, or relay and log",
     "mock": "Serve a stand-in server",
+    "perf": "Measure latency against a baseline",
+    "smoke": "Gate a release on a deployed server",
+    "merge": "Join the reports of shards into one",
+    "inspect": "Look at a server, and call it by hand",
+    "dashboard": "Explore and test in a browser",
+    "init": "Set up tests and CI for a server",
+    "explain": "Describe a rule",
+    "completion": "Print a script for shell completion",
 }
 _COULD_NOT_RUN = 2
 _INTERRUPTED = 130

@@ -77,8 +77,8 @@ class Parser(argparse.ArgumentParser):
         )
         self.add_options(Settings, CONNECTING, "connection")
 
-    def add_reporting(self) -> None:
-        self.add_options(Settings, JUDGING, "report")
+    def add_reporting(self, fields: Iterable[str] = JUDGING) -> None:
+        self.add_options(Settings, fields, "report")
         section = self._action_groups[-1]
         section.add_argument("--json", action="store_true", help="print only the report, as JSON")
         section.add_argument("-v", "--verbose", action="store_true", help="show every detail")
@@ -99,6 +99,16 @@ class Parser(argparse.ArgumentParser):
             hint = "A server's command goes after --." if self._takes_target else self._help_hint
             raise UsageError(f'{self.prog} does not expect "{unknown[0]}".', hint=hint)
         return arguments
+
+    def vocabulary(self) -> dict[str, list[str]]:
+        """Each flag, and the command's own name, with the fixed words that may follow it."""
+        words: dict[str, list[str]] = {}
+        for action in self._actions:
+            listed = str(action.metavar).split("|")
+            values = list(action.choices or (listed if len(listed) > 1 else ()))
+            for word in action.option_strings or [self.prog.partition(" ")[2]]:
+                words.setdefault(word, values)
+        return words
 
     @property
     def _help_hint(self) -> str:

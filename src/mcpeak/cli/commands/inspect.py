@@ -27,7 +27,7 @@ ACTIONS = {
 
 
 def configure(parser: Parser) -> None:
-    parser.own.add_argument("action", metavar="ACTION", help=", ".join(ACTIONS))
+    parser.own.add_argument("action", metavar="|".join(ACTIONS), help="what to do")
     parser.own.add_argument(
         "words",
         nargs="*",
