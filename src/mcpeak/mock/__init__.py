@@ -1,0 +1,1 @@
+"""A stand-in server that answers from a definition."""
