@@ -48,7 +48,7 @@ def document_of(value: Json, name: str = "The definition") -> Document:
 
 def read_mock(document: Document, other_tools: Collection[str] = ()) -> Definition:
     """Responses may also be for `other_tools`. Raises InvalidFile with every problem."""
-    value, ignored = document.value, []
+    value, ignored = document.value, list[str]()
     if type(value) is not dict:
         raise document.invalid([Problem((), 'A mock definition is an object with "tools".')])
     problems = []

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import binascii
 from collections.abc import Collection, Iterator
 
 from mcpeak.errors import did_you_mean
 from mcpeak.formats.documents import Problem
 from mcpeak.formats.mock_model import mock_schema
-from mcpeak.values import Json, JsonObject, JsonPath, as_list, as_object, compact
+from mcpeak.values import Json, JsonObject, JsonPath, as_list, as_object, as_text, compact
 from mcpeak.wire.revisions import REVISIONS
 
 _SHOWN = 1000
@@ -36,7 +37,7 @@ def shape_problems(value: JsonObject) -> list[Problem]:
         elif found.keyword == "enum" and type(found.actual) is str:
             hint = did_you_mean(found.actual, map(str, found.expected))
         problems.append(
-            Problem(found.path, f"{found.message.capitalize()[0]}{found.message[1:]}.", hint)
+            Problem(found.path, f"{found.message[0].upper()}{found.message[1:]}.", hint)
         )
     return problems
 
@@ -78,6 +79,7 @@ def meaning_problems(value: JsonObject, other_tools: Collection[str]) -> Iterato
                 yield Problem((*at, key), f"{compact(entry[key])} is declared twice.")
             seen.add(compact(entry.get(key)))
             yield from _exclusive(at, entry, ("text", "blob", "messages"))
+            yield from _base64_problems(at, entry)
             for message_at, message in _objects(entry, "messages", at):
                 if type(message.get("content")) is dict:
                     yield from _block_problems((*message_at, "content"), message["content"])
@@ -115,3 +117,12 @@ def _block_problems(at: JsonPath, block: JsonObject) -> Iterator[Problem]:
     for key in needs:
         if type(block.get(key)) is not str:
             yield Problem((*at, key), f'A block of type {kind} needs "{key}", as text.')
+    yield from _base64_problems(at, block)
+
+
+def _base64_problems(at: JsonPath, owner: JsonObject) -> Iterator[Problem]:
+    for key in ("blob", "data"):
+        try:
+            binascii.a2b_base64(as_text(owner.get(key)), strict_mode=True)
+        except ValueError:
+            yield Problem((*at, key), "This must be Base64, on one line.")

@@ -11,7 +11,6 @@ FORMAT_VERSION = 1
 
 Name = Annotated[str, Meta(min_length=1)]
 Uri = Annotated[str, Meta(pattern=r"^[A-Za-z][A-Za-z0-9+.-]*:[-\w.~:/?#\[\]@!$&'()*+,;=%]*$")]
-Base64 = Annotated[str, Meta(pattern="^[A-Za-z0-9+/]*={0,2}$")]
 Fault = Literal["hang", "crash", "junk", "brokenJson", "cut"]
 
 
@@ -75,7 +74,7 @@ class Entry(Behavior, kw_only=True):
 class Readable(Entry, kw_only=True):
     mime_type: str = ""
     annotations: JsonObject = {}
-    blob: Base64 | None = None
+    blob: str | None = None
 
 
 class Resource(Readable, kw_only=True):

@@ -52,7 +52,7 @@ async def serve_http(
         try:
             await web.TCPSite(runner, host, port).start()
         except OSError as error:
-            reason = os.strerror(error.errno) if (error.errno or 0) > 0 else error.strerror
+            reason = os.strerror(error.errno) if error.errno and error.errno > 0 else error.strerror
             hint = "--port 0 picks a free port."
             raise UsageError(f"Cannot listen on {host}:{port}: {reason}.", hint=hint) from error
         address, bound = runner.addresses[0][:2]
