@@ -47,6 +47,10 @@ def test_matching_is_json_equality_and_the_last_duplicate_wins():
     assert missed.is_error and '{"b":2.0,"a":1}' in missed.text
 
 
+def test_whole_numbers_are_written_without_a_point():
+    assert call(Mock(one_tool({"result": {"a": [2.0, 2.5]}})), "t").text == '{"a":[2,2.5]}'
+
+
 def test_a_version_makes_validation_full_and_an_unknown_tool_a_protocol_error():
     mock = Mock(SHOP)
     assert "$.colour" in call(mock, "price", {"item": "x", "colour": "red"}).text

@@ -73,6 +73,7 @@ def test_statuses(url):
     assert outcome(send(url, ping)) == (200, None)
     assert outcome(send(url, ping, {VERSION: "1999-01-01"})) == (400, -32600)
     assert outcome(send(url, None)) == (400, -32700)
+    assert outcome(send(url, ping, {"Content-Encoding": "gzip"})) == (400, -32700)
     assert len(json.loads(send(url, [ping, ping | {"id": 2}]).body)) == 2
     heard = send(url, {"jsonrpc": "2.0", "method": "notifications/initialized"})
     assert (heard.status, heard.body) == (202, b"")

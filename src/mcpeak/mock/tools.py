@@ -56,7 +56,7 @@ class MockTool:
         if structured is UNSET and "outputSchema" in self._listing and not answer.is_error:
             structured = answer.result
         if content is UNSET:
-            shown = structured if answer.result is UNSET else answer.result
+            shown = structured if answer.result is UNSET else _as_javascript(answer.result)
             text = compact(shown) if answer.text is UNSET and shown is not UNSET else answer.text
             content = [] if text is UNSET else [{"type": "text", "text": text}]
         result: JsonObject = {"content": content}
@@ -119,6 +119,17 @@ class Toolbox:
 def embeds_resource(response: Response) -> bool:
     answers: Json = response.sequence or (response,)
     return any(b["type"] == "resource" for answer in answers for b in as_list(answer.content))
+
+
+def _as_javascript(value: Json) -> Json:
+    """The TypeScript MCPeak's mock writes 2.0 as 2."""
+    if type(value) is dict:
+        return {key: _as_javascript(held) for key, held in value.items()}
+    if type(value) is list:
+        return list(map(_as_javascript, value))
+    return (
+        int(value) if type(value) is float and value.is_integer() and abs(value) < 2**53 else value
+    )
 
 
 def _refused(text: str) -> Answer:

@@ -17,7 +17,7 @@ from mcpeak import limits
 from mcpeak.errors import LimitExceeded, UsageError
 from mcpeak.wire.framing import check_size, encode_event
 from mcpeak.wire.headers import VERSION
-from mcpeak.wire.messages import INVALID_REQUEST
+from mcpeak.wire.messages import INVALID_REQUEST, PARSE_ERROR
 from mcpeak.wire.revisions import HANDSHAKE
 from mcpeak.wire.serving.handler import Conversation, Handler, Outlet
 
@@ -224,5 +224,7 @@ async def _feed(request: web.BaseRequest, conversation: Conversation) -> None:
             check_size(len(body))
     except LimitExceeded as error:
         conversation.outlet.refuse(None, INVALID_REQUEST, error.message)
+    except web.RequestPayloadError:
+        conversation.outlet.refuse(None, PARSE_ERROR, "Parse error: the body cannot be decoded.")
     else:
         conversation.feed(bytes(body))
