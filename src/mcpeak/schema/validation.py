@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Iterator
+from functools import cached_property, lru_cache
 from itertools import islice
 from typing import Any, Literal
+from urllib.parse import quote
 
 import jsonschema_rs
 import msgspec
@@ -37,6 +39,13 @@ _ENGINES: dict[str, Any] = {
     "2019-09": jsonschema_rs.Draft201909Validator,
     "2020-12": jsonschema_rs.Draft202012Validator,
 }
+_DRAFTS = {
+    "draft-04": jsonschema_rs.Draft4,
+    "draft-06": jsonschema_rs.Draft6,
+    "draft-07": jsonschema_rs.Draft7,
+    "2019-09": jsonschema_rs.Draft201909,
+}
+_ROOT = "https://schema.invalid/root"
 _ERRORS_READ = 1000
 _MESSAGES = {
     "const": "expected {expected}, found {actual}",
@@ -105,11 +114,18 @@ class Validator:
         if deeper_than(schema, MESSAGE_DEPTH):
             raise SchemaError(f"The schema is over {MESSAGE_DEPTH} levels deep.", "catastrophic")
         self.schema = schema
+        self._parts: dict[int, Any] = {}
+        # The dialect is passed apart, so no meta-schema is ever looked up.
+        self._source = schema
+        if isinstance(schema, dict) and isinstance(schema.get("$schema"), str):
+            self._source = {key: held for key, held in schema.items() if key != "$schema"}
+        dialect = dialect_of(schema)
         try:
-            self._engine = _compile(schema, formats)
+            self._engine = _compile(self._source, formats, dialect=dialect)
         except ValueError:
+            self._source = _tamed(self._source)
             try:
-                self._engine = _compile(_tamed(schema), formats)
+                self._engine = _compile(self._source, formats, dialect=dialect)
             except ValueError as error:
                 raise _unusable(error) from error
 
@@ -131,19 +147,74 @@ class Validator:
         unique = {(_order(each.path), each.keyword, each.message): each for each in found}
         return [unique[key] for key in sorted(unique)[:limit]]
 
+    def holds(self, part: Json, value: Json) -> bool:
+        """Whether `value` satisfies `part`, formats included, which is an object inside the schema.
+
+        A part from elsewhere is read for its `not` alone.
+        """
+        if not isinstance(part, dict):
+            return part is not False
+        if id(part) not in self._pointers:
+            negated = part.get("not", False)
+            known = isinstance(negated, bool) or id(negated) in self._pointers
+            return not (known and self.holds(negated, value))
+        try:
+            if id(part) not in self._parts:
+                reference = {"$ref": f"{_ROOT}#{self._pointers[id(part)]}"}
+                self._parts[id(part)] = _compile(reference, True, self._registry)
+            return bool(self._parts[id(part)].is_valid(value))
+        except ValueError:
+            return False
+
+    @cached_property
+    def _pointers(self) -> dict[int, str]:
+        """Of every object, since a reference may point below a keyword that no draft defines."""
+        found: dict[int, str] = {}
+        pending: list[tuple[str, Json]] = [("", self.schema)]
+        while pending:
+            pointer, held = pending.pop()
+            if isinstance(held, dict):
+                found[id(held)] = pointer
+            for key, sub in held.items() if isinstance(held, dict) else enumerate(held):
+                if isinstance(sub, dict | list):
+                    token = _tamed(str(key)).replace("~", "~0").replace("/", "~1")
+                    pending.append((f"{pointer}/{quote(token)}", sub))
+        return found
+
+    @cached_property
+    def _registry(self) -> Any:
+        draft = _DRAFTS.get(dialect_of(self.schema), jsonschema_rs.Draft202012)
+        return jsonschema_rs.Registry([(_ROOT, self._source)], draft=draft, retriever=_refuse)
+
     def _violations(self, value: Json) -> list[Violation]:
         if self._engine.is_valid(value):
             return []
         return _explain_all(self._engine.iter_errors(value))
 
 
-def _compile(schema: Json, formats: bool) -> Any:
-    engine = _ENGINES.get(dialect_of(schema))
-    if engine is None:
-        # An unknown dialect is read as the default one: its meta-schema is never fetched.
-        engine = _ENGINES["2020-12"]
-        schema = {key: held for key, held in schema.items() if key != "$schema"}
-    return engine(schema, offline=True, validate_formats=formats, pattern_options=_PATTERNS)
+def pattern_matches(pattern: str, text: str) -> bool:
+    validator = _pattern_validator(pattern)
+    return validator is not None and validator.is_valid(text)
+
+
+@lru_cache(maxsize=512)
+def _pattern_validator(pattern: str) -> Validator | None:
+    try:
+        return Validator({"pattern": pattern})
+    except SchemaError:
+        return None
+
+
+def _compile(schema: Json, formats: bool, registry: Any = None, dialect: str = "") -> Any:
+    """An unknown dialect is read as the default one."""
+    engine = _ENGINES.get(dialect, jsonschema_rs.Draft202012Validator)
+    return engine(
+        schema, offline=True, validate_formats=formats, pattern_options=_PATTERNS, registry=registry
+    )
+
+
+def _refuse(uri: str) -> Json:
+    raise ValueError(f"{uri} is outside the schema")
 
 
 def _tamed(value: Json) -> Json:
