@@ -28,11 +28,15 @@ def encode(value: Json) -> bytes:
     try:
         return _encode(value)
     except UnicodeEncodeError:
-        # A lone surrogate has no UTF-8 form, and a tester must be able to send one.
-        import json
+        return _encode_with_surrogates(value, separators=(",", ":"))
 
-        text = json.dumps(msgspec.to_builtins(value), ensure_ascii=False, separators=(",", ":"))
-        return text.encode(errors="backslashreplace")
+
+def _encode_with_surrogates(value: Json, **layout: Any) -> bytes:
+    """A lone surrogate has no UTF-8 form, yet a tester must be able to send and store one."""
+    import json
+
+    text = json.dumps(msgspec.to_builtins(value), ensure_ascii=False, **layout)
+    return text.encode(errors="backslashreplace")
 
 
 def compact(value: Json) -> str:
@@ -41,7 +45,10 @@ def compact(value: Json) -> str:
 
 def pretty(value: Json) -> bytes:
     """Indented JSON with a final newline, for reports and files that people review."""
-    return msgspec.json.format(encode(value), indent=2) + b"\n"
+    try:
+        return msgspec.json.format(_encode(value), indent=2) + b"\n"
+    except UnicodeEncodeError:
+        return _encode_with_surrogates(value, indent=2) + b"\n"
 
 
 def parse_or_none(text: str | bytes) -> Json:
