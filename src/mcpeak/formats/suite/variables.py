@@ -62,10 +62,15 @@ def _references(value: Json, at: JsonPath) -> Iterator[tuple[str, JsonPath]]:
 def _used_by(case: JsonObject, at: JsonPath) -> Iterator[tuple[str, JsonPath]]:
     specs: list[tuple[JsonPath, JsonObject]] = [(("operation",), case["operation"])]
     specs += [(("assertions", index), spec) for index, spec in enumerate(case["assertions"])]
+    specs.append((("answers",), case.get("answers", {})))
     for where, spec in specs:
         for key, value in spec.items():
             if key not in _LITERAL_FIELDS:
                 yield from _references(value, (*at, *where, key))
+
+
+def names_used(case: JsonObject) -> set[str]:
+    return {name for name, _ in _used_by(case, ())}
 
 
 def dependencies(suite: JsonObject) -> tuple[dict[str, list[str]], list[Problem]]:

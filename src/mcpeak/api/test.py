@@ -1,0 +1,207 @@
+"""`test`: run suites."""
+
+from __future__ import annotations
+
+import asyncio
+from collections.abc import AsyncIterator, Callable, Sequence
+from contextlib import asynccontextmanager
+from functools import partial
+
+from mcpeak.api.judging import conclude
+from mcpeak.api.servers import open_server
+from mcpeak.errors import UnsupportedRevision, UsageError, did_you_mean
+from mcpeak.formats.files import write_file
+from mcpeak.formats.suite.loading import Suite, load_suites
+from mcpeak.formats.targets import masker_for
+from mcpeak.options.settings import Settings
+from mcpeak.options.test import TestOptions
+from mcpeak.probing.subject import Subject
+from mcpeak.report.events import Emit
+from mcpeak.report.ledger import Ledger
+from mcpeak.report.outputs import FORMATS, write_reports
+from mcpeak.report.trimming import BodyBudget
+from mcpeak.suite.findings import location_of, record
+from mcpeak.suite.results import FAILED, RunStatus, SuiteRun, TestReport
+from mcpeak.suite.rules import CASE_FAILED
+from mcpeak.suite.runner import Hooks, Runner
+from mcpeak.suite.session import Session
+from mcpeak.values import JsonObject, as_text, pretty
+from mcpeak.wire.revisions import named_revisions, preferred_revision
+from mcpeak.wire.server import Server
+from mcpeak.wire.target import Target
+
+
+async def test(
+    target: Target,
+    suites: Sequence[Suite],
+    settings: Settings | None = None,
+    *,
+    emit: Emit | None = None,
+    on_abort: Callable[[TestReport], None] | None = None,
+) -> TestReport:
+    """Each suite gets a fresh server, in each revision that the settings name.
+
+    A run that is cancelled hands `on_abort` its report so far, once its processes are gone.
+    """
+    settings = settings or Settings()
+    chosen = _choose(suites, settings.of(TestOptions))
+    revisions = [*named_revisions(settings.spec_version)] or [None]
+    several = len(suites) * len(revisions) > 1
+    ledger = Ledger(settings, masker_for(target), emit)
+    sessions: list[Session] = []
+    try:
+        async with open_server(target, settings, ledger) as server:
+            subject = Subject(server, settings, ledger)
+            sessions += _sessions(server, chosen, revisions, ledger, owns_server=True)
+            await _run_all(sessions, ledger)
+    except asyncio.CancelledError:
+        if on_abort and sessions:
+            on_abort(_conclude(sessions, subject, several))
+        raise
+    return _conclude(sessions, subject, several)
+
+
+# pytest would collect it from any test module that imports it.
+test.__test__ = False  # type: ignore[attr-defined]
+
+
+async def test_layer(subject: Subject) -> None:
+    """Run the project's suites, as part of `check`."""
+    options, ledger = subject.settings.of(TestOptions), subject.ledger
+    if not options.suites:
+        return
+    if not subject.live:
+        ledger.skip("suites need a running server", family="suite")
+        return
+    chosen = _choose(load_suites(options.suites), options)
+    revision = preferred_revision(subject.settings.spec_version)
+    for session in _sessions(subject.server, chosen, [revision], ledger, owns_server=False):
+        await session.run()
+        record(session.report(), ledger)
+
+
+@asynccontextmanager
+async def open_runner(
+    target: Target, suite: Suite, settings: Settings | None = None, *, ledger: Ledger | None = None
+) -> AsyncIterator[Runner]:
+    """For callers that run a suite's cases one at a time. The server starts with the first."""
+    settings = settings or Settings()
+    ledger = ledger or Ledger(settings, masker_for(target))
+    revision = preferred_revision(settings.spec_version)
+    async with open_server(target, settings, ledger) as server:
+        hooks = hooks_of(server)
+        async with Runner(
+            server, suite, settings, ledger.masker, revision=revision, hooks=hooks
+        ) as runner:
+            yield runner
+
+
+def hooks_of(server: Server) -> Hooks:
+    """What the layers around `server` lend to its suites."""
+    return Hooks()
+
+
+def _choose(suites: Sequence[Suite], options: TestOptions) -> list[tuple[Suite, list[JsonObject]]]:
+    if not suites:
+        raise UsageError("No suite was given.")
+    if not options.select:
+        return [(suite, suite.cases) for suite in suites]
+    for word in options.select:
+        if not any(suite.select([word]) for suite in suites):
+            ids = (name for suite in suites for name in suite.positions)
+            raise UsageError(f'No case matches "{word}".', hint=did_you_mean(word, ids))
+    return [(suite, cases) for suite in suites if (cases := suite.select(options.select))]
+
+
+def _sessions(
+    server: Server,
+    chosen: list[tuple[Suite, list[JsonObject]]],
+    revisions: Sequence[str | None],
+    ledger: Ledger,
+    *,
+    owns_server: bool,
+) -> list[Session]:
+    hooks = hooks_of(server)
+    hooks.require_for(case for _, cases in chosen for case in cases)
+    runner = partial(
+        Runner,
+        server,
+        settings=ledger.settings,
+        masker=ledger.masker,
+        hooks=hooks,
+        budget=BodyBudget(),
+    )
+    return [
+        Session(partial(runner, suite, revision=revision), cases, ledger, owns_server=owns_server)
+        for suite, cases in chosen
+        for revision in revisions
+    ]
+
+
+async def _run_all(sessions: list[Session], ledger: Ledger) -> None:
+    """Under `--spec-version all`, the sessions in revisions that the server lacks are dropped."""
+    for session in list(sessions):
+        try:
+            await session.run()
+        except UnsupportedRevision:
+            if "all" not in ledger.settings.spec_version or len(sessions) == 1:
+                raise
+            sessions.remove(session)
+            ledger.notes.append(f"Not run in {session.revision}, which the server does not speak.")
+
+
+def _conclude(sessions: list[Session], subject: Subject, several: bool) -> TestReport:
+    """What the protocol's passive rules saw is shown, but fails no run of suites."""
+    runs = [session.report() for session in sessions]
+    passive = {finding.identity for finding in subject.ledger.findings.values()}
+    for run in runs:
+        record(run, subject.ledger)
+    subject.catalog.name = as_text(runs[0].server.get("name"))
+    subject.catalog.version = as_text(runs[0].server.get("version"))
+    judged = conclude("test", subject)
+    fails = any(judged.fails(each) for each in judged.findings if each.identity not in passive)
+    status: RunStatus = "passed"
+    if any(run.report.status == "aborted" for run in runs):
+        status = "aborted"
+    elif fails or any(run.report.stop_reason and run.report.summary["notRun"] for run in runs):
+        status = "failed"
+    judged.status = "incomplete" if status == "aborted" else status
+    report = TestReport(runs, status, judged, several)
+    _mark_expected(report)
+    if not several:
+        runs[0].report.status, runs[0].report.findings = status, report.other_findings
+    return report
+
+
+def _mark_expected(report: TestReport) -> None:
+    known = {
+        finding.location: finding.expected
+        for finding in report.judged.findings
+        if finding.rule_id == CASE_FAILED.id and finding.expected is not None
+    }
+    for run in report.runs if known else ():
+        for case in run.report.cases:
+            if case.status in FAILED:
+                case.expected = known.get(location_of(run, case.id))
+
+
+def write_outputs(report: TestReport, settings: Settings) -> None:
+    """The files that the settings ask for."""
+    if settings.junit:
+        from mcpeak.suite.junit import render_junit
+
+        write_file(settings.junit, render_junit(report))
+    write_reports(report.judged, settings, tuple(name for name in FORMATS if name != "junit"))
+    if path := settings.of(TestOptions).repair_bundle:
+        _write_bundles(report.runs, path)
+
+
+def _write_bundles(runs: list[SuiteRun], path: str) -> None:
+    """A bundle is for one suite, so further failing ones go to `NAME-2.json` and so on."""
+    from os.path import splitext
+
+    from mcpeak.suite.bundle import bundle_of
+
+    stem, extension = splitext(path)
+    for number, bundle in enumerate(filter(None, map(bundle_of, runs)), 1):
+        write_file(f"{stem}-{number}{extension}" if number > 1 else path, pretty(bundle))

@@ -1,0 +1,90 @@
+from __future__ import annotations
+
+import sys
+from typing import TYPE_CHECKING
+
+from mcpeak.cli import output
+from mcpeak.cli.parser import Arguments, Parser
+from mcpeak.cli.targets import start_early, target_of
+from mcpeak.errors import UsageError
+from mcpeak.formats.suite.loading import Suite, load_suites
+from mcpeak.options.base import options_of
+from mcpeak.options.settings import ISOLATING, Settings
+from mcpeak.options.test import TestOptions
+from mcpeak.wire.target import Target
+
+if TYPE_CHECKING:
+    from mcpeak.suite.results import TestReport
+
+USAGE = "[SUITE...] [options] [-- SERVER ARG...]"
+EXAMPLE = """
+mcpeak test notes.suite.yaml -- python server.py
+mcpeak test tests/ -k search --jobs 8 --url http://127.0.0.1:8000/mcp
+"""
+
+
+def configure(parser: Parser) -> None:
+    parser.own.add_argument(
+        "paths",
+        nargs="*",
+        default=[],
+        metavar="SUITE",
+        help="a suite, or a folder of them (default: [test] suites in mcpeak.toml)",
+    )
+    parser.add_options(TestOptions, [name for name in options_of(TestOptions) if name != "suites"])
+    parser.add_options(Settings, ISOLATING, "isolation")
+    parser.add_target()
+    parser.add_reporting()
+
+
+def run(arguments: Arguments) -> int:
+    target, settings = target_of(arguments)
+    options = settings.of(TestOptions)
+    paths = arguments.paths or options.suites
+    if not paths:
+        hint = "Name a file or a folder, or list them as [test] suites in mcpeak.toml."
+        raise UsageError("No suite was given.", hint=hint)
+
+    def run_once() -> int:
+        return _show(_test(target, load_suites(paths), settings), settings, arguments)
+
+    if options.watch:
+        from mcpeak.cli.test_watch import watch
+
+        return watch(run_once, paths, target)
+    return run_once()
+
+
+def _test(target: Target, suites: list[Suite], settings: Settings) -> TestReport:
+    if not settings.of(TestOptions).reset_cmd:
+        start_early(target, settings)
+
+    import asyncio
+
+    from mcpeak.api.test import test
+    from mcpeak.cli.progress import progress_line
+
+    for suite in suites:
+        # It is kept, and the server is still booting.
+        _ = suite.fingerprint
+    aborted: list[TestReport] = []
+    try:
+        with progress_line() as emit:
+            return asyncio.run(test(target, suites, settings, emit=emit, on_abort=aborted.append))
+    except KeyboardInterrupt:
+        if not aborted:
+            raise
+        return aborted[0]
+
+
+def _show(report: TestReport, settings: Settings, arguments: Arguments) -> int:
+    from mcpeak.api.test import write_outputs
+
+    if arguments.json:
+        output.write_json(report.as_json())
+    else:
+        from mcpeak.suite.text import render_text
+
+        output.write(render_text(report, output.style_for(sys.stdout), verbose=arguments.verbose))
+    write_outputs(report, settings)
+    return report.exit_status

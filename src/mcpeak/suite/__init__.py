@@ -1,0 +1,1 @@
+"""Running suites, and reporting on them."""
