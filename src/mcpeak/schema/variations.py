@@ -44,7 +44,7 @@ def valid_cases(schema: Json, base: Json = None) -> Iterator[Case]:
 
 
 def invalid_cases(schema: Json, base: Json = None) -> Iterator[Case]:
-    """Axes: missing, type, enum, range-lower, range-upper, multiple, pattern, unique, undeclared."""
+    """Axes: missing, type, enum, range-lower and -upper, multiple, pattern, unique, undeclared."""
     return _cases(schema, base, _invalid, valid=False)
 
 
