@@ -14,6 +14,7 @@ import msgspec
 
 from mcpeak.errors import McpeakError
 from mcpeak.limits import MESSAGE_DEPTH
+from mcpeak.schema.cost import visits
 from mcpeak.values import (
     Json,
     JsonPath,
@@ -21,6 +22,7 @@ from mcpeak.values import (
     as_text,
     compact,
     deeper_than,
+    encode,
     format_path,
     shorten,
     type_name,
@@ -47,6 +49,8 @@ _DRAFTS = {
 }
 _ROOT = "https://schema.invalid/root"
 _ERRORS_READ = 1000
+_MOST_VISITS = 100_000
+_LARGE_VALUE_BYTES = 100_000
 _MESSAGES = {
     "const": "expected {expected}, found {actual}",
     "enum": "expected one of {expected}, found {actual}",
@@ -189,6 +193,15 @@ class Validator:
     def _violations(self, value: Json) -> list[Violation]:
         if self._engine.is_valid(value):
             return []
+        # The engine gathers every error of every branch before it yields one.
+        depth = next((n for n in (2, 4, 8, 16, 32, 64) if not deeper_than(value, n)), MESSAGE_DEPTH)
+        if visits(self.schema, depth) > _MOST_VISITS:
+            return [Violation((), "schema", "the value does not match the schema", None, value)]
+        if len(encode(value)) > _LARGE_VALUE_BYTES:
+            try:
+                self._engine.validate(value)
+            except jsonschema_rs.ValidationError as first:
+                return _explain_all([first])
         return _explain_all(self._engine.iter_errors(value))
 
 
