@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Iterator
 from contextlib import contextmanager
 from itertools import chain, islice
-from typing import Final
 
 from mcpeak.schema.editing import copied, identity
 from mcpeak.schema.patterns import sample, seeded_draw, simplest
@@ -16,7 +15,7 @@ from mcpeak.schema.validation import SchemaError
 from mcpeak.values import Json, JsonObject
 
 # Stands for "there is no such value", since None is one.
-NOTHING: Final = object()
+NOTHING: Json = object()
 
 # A value's weight is the number of values and characters in it.
 _HEAVIEST = 1_000_000
@@ -266,6 +265,6 @@ def _wanted(shape: Shape) -> list[Json]:
     wanted = []
     for part in shape.parts:
         if "contains" in part:
-            least = part.get("minContains")
+            least: Json = part.get("minContains")
             wanted += [part["contains"]] * (min(int(least), _HEAVIEST) if is_number(least) else 1)
     return wanted

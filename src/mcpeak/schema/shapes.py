@@ -295,7 +295,9 @@ def _permits(node: Node, value: Json) -> bool:
 def _types(parts: Parts) -> Iterator[tuple[str, list[Json] | None]]:
     """Each type that all of `parts` permit, with the `enum` members of that type if any."""
     declared = [types_of(part) for part in parts if "type" in part]
-    permitted = [name for name in (declared or [TYPES])[0] if all(name in d for d in declared)]
+    permitted = [
+        name for name in (declared or [list(TYPES)])[0] if all(name in d for d in declared)
+    ]
     listed = [[part["const"]] for part in parts if "const" in part]
     listed += [as_list(part["enum"]) for part in parts if "enum" in part]
     if listed:

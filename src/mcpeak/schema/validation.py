@@ -260,7 +260,7 @@ def _explain_all(errors: Iterable[Any]) -> list[Violation]:
 def _explain(error: Any) -> Iterator[Violation]:
     path, keyword, actual = tuple(error.instance_path), error.kind.name, error.instance
     facts = error.kind.as_dict()
-    expected = next(iter(facts.values()), None)
+    expected: Json = next(iter(facts.values()), None)
     if keyword in ("anyOf", "oneOf") and expected and all(expected):
         yield from _nearest_branch(path, [_explain_all(branch) for branch in expected])
     elif keyword == "type":
