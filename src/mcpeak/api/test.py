@@ -7,7 +7,8 @@ from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import asynccontextmanager
 from functools import partial
 
-from mcpeak.api.judging import conclude
+from mcpeak.api.expected import load_expected
+from mcpeak.api.judging import close_ledger
 from mcpeak.api.servers import open_server
 from mcpeak.errors import UnsupportedRevision, UsageError, did_you_mean
 from mcpeak.formats.files import write_file
@@ -45,20 +46,21 @@ async def test(
     """
     settings = settings or Settings()
     chosen = _choose(suites, settings.of(TestOptions))
-    revisions = [*named_revisions(settings.spec_version)] or [None]
+    load_expected(settings)
+    revisions: list[str | None] = [*named_revisions(settings.spec_version)]
+    revisions = revisions or [None]
     several = len(suites) * len(revisions) > 1
     ledger = Ledger(settings, masker_for(target), emit)
     sessions: list[Session] = []
     try:
         async with open_server(target, settings, ledger) as server:
-            subject = Subject(server, settings, ledger)
             sessions += _sessions(server, chosen, revisions, ledger, owns_server=True)
             await _run_all(sessions, ledger)
     except asyncio.CancelledError:
         if on_abort and sessions:
-            on_abort(_conclude(sessions, subject, several))
+            on_abort(_conclude(sessions, target, ledger, several))
         raise
-    return _conclude(sessions, subject, several)
+    return _conclude(sessions, target, ledger, several)
 
 
 # pytest would collect it from any test module that imports it.
@@ -150,15 +152,14 @@ async def _run_all(sessions: list[Session], ledger: Ledger) -> None:
             ledger.notes.append(f"Not run in {session.revision}, which the server does not speak.")
 
 
-def _conclude(sessions: list[Session], subject: Subject, several: bool) -> TestReport:
+def _conclude(sessions: list[Session], target: Target, ledger: Ledger, several: bool) -> TestReport:
     """What the protocol's passive rules saw is shown, but fails no run of suites."""
     runs = [session.report() for session in sessions]
-    passive = {finding.identity for finding in subject.ledger.findings.values()}
+    passive = {finding.identity for finding in ledger.findings.values()}
     for run in runs:
-        record(run, subject.ledger)
-    subject.catalog.name = as_text(runs[0].server.get("name"))
-    subject.catalog.version = as_text(runs[0].server.get("version"))
-    judged = conclude("test", subject)
+        record(run, ledger)
+    name, version = (as_text(runs[0].server.get(key)) for key in ("name", "version"))
+    judged = close_ledger("test", ledger, target, name, version)
     fails = any(judged.fails(each) for each in judged.findings if each.identity not in passive)
     status: RunStatus = "passed"
     if any(run.report.status == "aborted" for run in runs):

@@ -57,7 +57,7 @@ def _listed(noun: str, field: str, key: str, spec: JsonObject, answer: Answer) -
     return Diagnostic(
         f"{noun.upper()}_NOT_FOUND",
         f'The {noun} "{answer.privacy.text(spec[field])}" is not listed.',
-        hint or f"Offer the {noun}, or take it out of the suite.",
+        f"Offer the {noun}, or correct the suite. {hint}".strip(),
         answer.privacy.text(spec[field]),
         [answer.privacy.text(name) for name in names[:_NAMES_SHOWN]],
     )

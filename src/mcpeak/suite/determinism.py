@@ -61,7 +61,9 @@ def _of_case(
         contents = [
             reply.result if reply.error is None else {"error": reply.error} for reply in replies
         ]
-        for at, left, right in _inside_text(*contents, (index,) if len(ours) > 1 else ()):
+        for at, left, right in _inside_text(
+            contents[0], contents[1], (index,) if len(ours) > 1 else ()
+        ):
             shown = [None if each is UNSET else privacy.value(each, at) for each in (left, right)]
             yield differs(
                 kind="response",

@@ -60,8 +60,12 @@ def record(run: SuiteRun, ledger: Ledger) -> None:
             report.stop_reason
         )
         ledger.skip(reason, family=f"suites/{run.suite.id}")
-    elif summary["passed"] + summary["failed"] == len(run.suite.cases):
-        # Only a whole run shows that an expected failure has gone.
+    if summary["passed"]:
+        passed = [case.spec for case in report.cases if case.status == "passed"]
+        prefix = location_of(run, "")
+        ledger.examined.update([prefix + spec["id"] for spec in passed])
+        tools = {spec["operation"].get("tool") for spec in passed}
+        ledger.examined.update(f"tools/{tool}" for tool in tools if tool)
         ledger.check(CASE_FAILED.id, "passed", revision=report.revision)
         if report.determinism:
             ledger.check(NONDETERMINISTIC.id, "passed", revision=report.revision)

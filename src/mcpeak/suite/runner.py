@@ -53,7 +53,7 @@ class Hooks(Struct):
         for case in cases if self.fault is None else ():
             if "fault" in case and not case.get("skip"):
                 raise UsageError(
-                    f'The case "{case["id"]}" has a fault, but the outbound HTTP is not intercepted.',
+                    f'The case "{case["id"]}" has a fault, but no outbound HTTP is intercepted.',
                     hint="Run it with --record-session or --session.",
                 )
 
@@ -106,7 +106,7 @@ class Runner:
     async def connect(self) -> Client:
         """The runner's client, opened on first use and replaced once it is spoilt."""
         async with self._connecting:
-            if self.client and (self.failure or not self.client.alive):
+            if self.client and self.failure:
                 await self.client.close(patient=False)
                 if self.server.target.command and self.server.target.urls:
                     await self.server.restart()

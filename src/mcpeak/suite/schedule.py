@@ -25,7 +25,7 @@ _ABORTED = Diagnostic("RUN_ABORTED", "The run was interrupted.", "Run it again."
 
 
 class Pass:
-    """`on_result` hears of each case with its replies. `results` holds also after a cancellation."""
+    """`on_result` hears of each case with its replies. `results` holds after a cancellation."""
 
     def __init__(
         self,

@@ -111,7 +111,9 @@ class Session:
         if not self._is_complete:
             stop = stop if stop and stop.type == "abortSignal" else StopReason("abortSignal")
             status = "aborted"
-        head = {k: suite.value[k] for k in ("id", "name", "defaultTimeoutMs") if k in suite.value}
+        head: JsonObject = {
+            k: suite.value[k] for k in ("id", "name", "defaultTimeoutMs") if k in suite.value
+        }
         report = SuiteReport(
             schema_version=1,
             suite=head,

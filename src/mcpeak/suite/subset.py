@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+
 from msgspec import UNSET
 
 from mcpeak.formats.suite.validation import is_whole
@@ -9,7 +11,7 @@ from mcpeak.suite.violations import Violations
 from mcpeak.values import Json, JsonObject, JsonPath, equal, type_name
 
 # Each bound's code, wording, and the test that a value breaks it.
-_BOUNDS = {
+_BOUNDS: dict[str, tuple[str, str, Callable[[Json, Json], bool]]] = {
     "minItems": ("MIN_ITEMS", "at least {expected} items, found {size}", lambda v, n: len(v) < n),
     "minLength": (
         "MIN_LENGTH",

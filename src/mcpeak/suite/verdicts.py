@@ -11,12 +11,13 @@ from mcpeak.errors import CallTimeout, WireError
 from mcpeak.formats.suite.grammar import WITHOUT_REPLY
 from mcpeak.suite.privacy import OBSERVED_LENGTH, Privacy
 from mcpeak.suite.results import AssertionResult, CaseResult, Diagnostic, OperationResult
-from mcpeak.values import JsonObject, compact
+from mcpeak.values import JsonObject, as_list, compact
 from mcpeak.wire.messages import INVALID_PARAMS, Reply
 
 RESPONSE_LENGTH = 2000
 _VALIDATORS = ("MCP error -32602:", "Input validation error:")
 _PYDANTIC = r"Error executing tool (.{1,200}?): \d+ validation errors? for \1Arguments"
+_QUOTE_THE_LIST = ("TOOL_NOT_FOUND", "RESOURCE_NOT_FOUND", "PROMPT_NOT_FOUND")
 _UNAVAILABLE = Diagnostic(
     "OPERATION_RESULT_UNAVAILABLE", "There is no result to judge.", "Fix the operation first."
 )
@@ -71,7 +72,8 @@ def judged(
             AssertionResult(shown, "failed" if diagnostic else "passed", diagnostic)
             for shown, diagnostic in zip(plan.shown, diagnostics, strict=True)
         ]
-        result.response = _response(reply, privacy)
+        if operation.diagnostic or any(d and d.code not in _QUOTE_THE_LIST for d in diagnostics):
+            result.response = _response(reply, privacy)
     if plan.expects_refusal and reply:
         result.rejection_basis = "verified" if _is_validation(reply) else "unverified"
         if result.rejection_basis == "unverified":
@@ -93,7 +95,7 @@ def _response(reply: Reply | None, privacy: Privacy) -> str:
     if reply is None:
         return ""
     text = reply.describe()
-    if "structuredContent" in reply.result and len(reply.result.get("content") or ()) != 1:
+    if "structuredContent" in reply.result and len(as_list(reply.result.get("content"))) != 1:
         text = compact(reply.result)
     return privacy.body(text, RESPONSE_LENGTH)
 

@@ -1,4 +1,4 @@
-"""The JSON Schema of a suite, for editors. `schemas/suite.schema.json` is its output."""
+"""The JSON Schema of a suite, for editors. `docs/schemas/suite.schema.json` is its output."""
 
 from __future__ import annotations
 

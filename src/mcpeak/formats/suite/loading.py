@@ -101,7 +101,7 @@ def suite_from_value(value: Json, name: str = "suite") -> Suite:
 def find_suites(paths: Iterable[PathLike]) -> list[str]:
     """Files as they are, and the suites at any depth of folders, each once."""
     found: dict[str, str] = {}
-    for path in map(os.fspath, paths):
+    for path in (os.fspath(each) for each in paths):
         files = suites_below(path) if os.path.isdir(path) else [path]
         if not files:
             hint = f"In a folder, a suite's name ends in {', '.join(SUFFIXES)}."

@@ -14,6 +14,7 @@ from mcpeak.formats.suite.grammar import Shape
 from mcpeak.formats.suite.variables import NAME
 from mcpeak.values import Json, JsonObject, JsonPath, as_list, as_object, encode, type_name
 
+Check = Callable[[Json, JsonPath], object]
 _NOUNS: dict[type, str] = {str: "text", dict: "an object", list: "a list", bool: "true or false"}
 
 
@@ -41,7 +42,7 @@ class _Checker:
         self._case: JsonObject = {}
         # Large suites repeat a few lists of assertions, and each needs checking only once.
         self._sound_assertions: set[bytes] = set()
-        self.kinds: dict[str, Callable[[Json, JsonPath], object]] = {
+        self.kinds: dict[str, Check] = {
             "any": lambda value, at: None,
             "text": self._text,
             "boolean": partial(self._is, bool),
@@ -52,7 +53,7 @@ class _Checker:
             "times": partial(self._whole, 1, grammar.MAX_AT_ONCE),
             "timeout": self._timeout,
             "input": self._input,
-            "skip": lambda value, at: type(value) is bool or self._text(value, at),
+            "skip": partial(self._boolean_or, self._text),
             "texts": partial(self._list, self._text),
             "values": partial(self._list, lambda value, at: None),
             "approval": partial(self.fields, grammar.APPROVAL),
@@ -68,7 +69,7 @@ class _Checker:
             "assertions": self._assertions,
             "subset": self._subset,
             "subsets": self._subsets,
-            "subsetOrBoolean": lambda value, at: type(value) is bool or self._subset(value, at),
+            "subsetOrBoolean": partial(self._boolean_or, self._subset),
             "jsonSchema": self._json_schema,
             "jsonPath": self._json_path,
             "jsonPaths": partial(self._list, self._json_path),
@@ -109,6 +110,10 @@ class _Checker:
             bool(value.strip()) or self._add("INVALID_VALUE", at, "It must not be blank.")
         )
 
+    def _boolean_or(self, check: Check, value: Json, at: JsonPath) -> None:
+        if type(value) is not bool:
+            check(value, at)
+
     def _choice(self, names: tuple[str, ...], value: Json, at: JsonPath) -> None:
         if type(value) not in (str, int) or str(value) not in names:
             message = f"It must be one of {', '.join(names)}."
@@ -139,7 +144,7 @@ class _Checker:
 
     def _list(
         self,
-        check: Callable[[Json, JsonPath], object],
+        check: Check,
         value: Json,
         at: JsonPath,
         empty: str = "INVALID_VALUE",
@@ -150,7 +155,7 @@ class _Checker:
             for index, item in enumerate(value):
                 check(item, (*at, index))
 
-    def _named(self, check: Callable[[Json, JsonPath], object], value: Json, at: JsonPath) -> None:
+    def _named(self, check: Check, value: Json, at: JsonPath) -> None:
         for name, item in value.items() if self._is(dict, value, at) else ():
             if not re.fullmatch(NAME, name) or name == "index":
                 message = 'A variable\'s name has letters, digits, _ and -, and is not "index".'

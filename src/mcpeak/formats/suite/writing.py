@@ -7,6 +7,7 @@ import os
 from collections.abc import Iterable, Mapping
 from itertools import count
 from textwrap import indent
+from typing import Any
 
 from mcpeak.errors import FileError
 from mcpeak.formats.documents import JsonLocator, parse_document
@@ -124,7 +125,7 @@ def _yaml_insertion(suite: Suite, cases: list[JsonObject]) -> tuple[int, str]:
     import yaml
 
     text = suite.document.text
-    root = yaml.compose(text, Loader=yaml.CSafeLoader)
+    root: Any = yaml.compose(text, Loader=yaml.CSafeLoader)
     node = next((value for key, value in root.value if key.value == "cases"), root)
     if node.flow_style:
         return node.value[-1].end_mark.index, "".join(f", {compact(case)}" for case in cases)
