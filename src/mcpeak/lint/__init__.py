@@ -1,0 +1,1 @@
+"""Static checks of what a server tells a model."""

@@ -1,0 +1,1 @@
+"""Finds text that is written to mislead a model. `scan.py` is the way in."""
