@@ -8,13 +8,13 @@ from datetime import date
 from typing import TYPE_CHECKING
 
 from mcpeak.errors import did_you_mean
-from mcpeak.options.settings import Settings
+from mcpeak.options.settings import DEFAULT_FILES, Settings
 from mcpeak.report.findings import Finding, Report
 
 if TYPE_CHECKING:
     from mcpeak.formats.expected import Entry, ExpectedFailures
 
-DEFAULT_FILE = "expected-failures.yaml"
+DEFAULT_FILE = DEFAULT_FILES["expected_failures"]
 
 
 def load_expected(settings: Settings) -> ExpectedFailures | None:

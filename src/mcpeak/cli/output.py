@@ -8,9 +8,8 @@ import re
 import sys
 from typing import TextIO
 
-from mcpeak.errors import FileError, McpeakError, WireError
-from mcpeak.masking import Masker
-from mcpeak.report.terminal import Style, inert
+from mcpeak.errors import FileError, McpeakError
+from mcpeak.report.terminal import Style
 from mcpeak.values import Json, pretty
 
 # JSON escapes C0 controls itself. These others steer terminals too: DEL, C1 and bidi marks.
@@ -51,7 +50,6 @@ def warn(text: str) -> None:
 
 
 def show_error(error: McpeakError) -> None:
-    style, mask = style_for(sys.stderr), Masker().text
-    stderr = error.stderr if isinstance(error, WireError) else ""
-    details = style.fields([("stderr", mask(stderr)), ("fix", error.hint)])
-    warn("\n".join([f"{style('red', 'error:')} {inert(mask(error.message))}", *details]))
+    from mcpeak.report.text import render_error
+
+    warn(render_error(error, style_for(sys.stderr)))

@@ -17,7 +17,7 @@ from mcpeak.formats.files import read_text
 from mcpeak.formats.targets import build_target
 from mcpeak.options.base import Option, Options, options_of, sections
 from mcpeak.options.server import ServerOptions
-from mcpeak.options.settings import Settings, Severity
+from mcpeak.options.settings import DEFAULT_FILES, Settings, Severity
 from mcpeak.values import Json, JsonObject, JsonPath, as_object
 from mcpeak.wire.target import Target
 
@@ -84,7 +84,12 @@ class _Reader:
         table = self._table(table, at)
         if table.get("version", 1) != 1:
             self.problems.append(Problem((*at, "version"), "This mcpeak reads version 1."))
-        settings = self._settings(Settings(), table, at, ["servers", "version"])
+        beside = {
+            field: normpath(self._folder / name)
+            for field, name in DEFAULT_FILES.items()
+            if self._folder != Path() and (self._folder / name).is_file()
+        }
+        settings = self._settings(replace(Settings(), **beside), table, at, ["servers", "version"])
         servers = {}
         for name, entry in self._table(table.get("servers", {}), (*at, "servers")).items():
             where = (*at, "servers", name)

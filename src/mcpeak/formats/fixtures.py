@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from pathlib import Path
+import os
 
 from mcpeak.errors import did_you_mean
 from mcpeak.formats.documents import Problem, load_document
+from mcpeak.options.settings import DEFAULT_FILES
 from mcpeak.values import JsonObject, as_object
 
-DEFAULT_FILE = "mcpeak.fixtures.json"
+DEFAULT_FILE = DEFAULT_FILES["fixtures"]
 _KEYS = ("$schema", "schemaVersion", "tools", "notes")
 
 # Tool name to the values of its top-level fields.
@@ -16,7 +17,7 @@ Fixtures = dict[str, JsonObject]
 
 
 def load_fixtures(path: str | None) -> Fixtures:
-    if path is None and not Path(DEFAULT_FILE).is_file():
+    if path is None and not os.path.isfile(DEFAULT_FILE):
         return {}
     document = load_document(path or DEFAULT_FILE)
     root = as_object(document.value)

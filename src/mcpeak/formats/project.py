@@ -10,7 +10,10 @@ if TYPE_CHECKING:
 
 
 def find_config(start: str = ".") -> Config | None:
-    """The nearest one in `start` or above it, within the repository and in our own folders."""
+    """The nearest one in `start` or above it, within the repository.
+
+    The paths in it are absolute if `start` is.
+    """
     folder = os.path.abspath(start)
     owner = os.stat(folder).st_uid
     while True:
@@ -20,7 +23,7 @@ def find_config(start: str = ".") -> Config | None:
             if os.path.isfile(path) and (folder == os.path.abspath(start) or _owns(owner, path)):
                 from mcpeak.formats.config import load_config
 
-                if config := load_config(os.path.relpath(path)):
+                if config := load_config(path if os.path.isabs(start) else os.path.relpath(path)):
                     return config
         parent = os.path.dirname(folder)
         if parent == folder or os.path.exists(os.path.join(folder, ".git")):

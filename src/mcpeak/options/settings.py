@@ -10,6 +10,9 @@ from mcpeak.options.base import Flag, Options
 Severity = Literal["high", "medium", "low", "info"]
 Group = TypeVar("Group", bound=Options)
 
+# Found by themselves beside mcpeak.toml, or else in the current folder.
+DEFAULT_FILES = {"expected_failures": "expected-failures.yaml", "fixtures": "mcpeak.fixtures.json"}
+
 
 class Settings(Options, frozen=True, kw_only=True):
     """`rules` regrades rules or turns them "off", by id or by a pattern such as `lint/*`.

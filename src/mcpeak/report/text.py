@@ -6,6 +6,8 @@ from collections import Counter, defaultdict
 
 from msgspec import UNSET
 
+from mcpeak.errors import McpeakError, WireError
+from mcpeak.masking import Masker
 from mcpeak.report.findings import Finding, Report
 from mcpeak.report.terminal import Style, counted, inert, one_line
 from mcpeak.values import compact, shorten
@@ -28,6 +30,13 @@ def render_text(report: Report, style: Style, *, verbose: bool = False) -> str:
     hidden = bool(brief) or (not verbose and any(c.status == "untested" for c in report.checks))
     blocks.append([*map(inert, report.notes), _verdict(report, style, hidden=hidden)])
     return "\n\n".join("\n".join(block) for block in blocks if block) + "\n"
+
+
+def render_error(error: McpeakError, style: Style) -> str:
+    mask = Masker().text
+    stderr = error.stderr if isinstance(error, WireError) else ""
+    details = style.fields([("stderr", mask(stderr)), ("fix", error.hint)])
+    return "\n".join([f"{style('red', 'error:')} {inert(mask(error.message))}", *details])
 
 
 def grouped(findings: list[Finding]) -> list[list[Finding]]:

@@ -150,6 +150,10 @@ class Reply(Struct, gc=False):
         return self.message.get("error") is not None or self.is_error
 
     @property
+    def structured(self) -> Json:
+        return self.result.get("structuredContent")
+
+    @property
     def needs_input(self) -> bool:
         return self.result.get("resultType") == "input_required"
 

@@ -58,7 +58,7 @@ class Server:
         self.wrap: Wrapper | None = None
         self.on_process: list[Callable[[Process], None]] = []
         self.authorizer: Authorizer | None = None
-        self.transport: Callable[[], Transport] | None = None
+        self.transport = target.transport
         self.instances: list[Instance] = []
         self.clients: list[Client] = []
         self.newest_revision: str | None = None

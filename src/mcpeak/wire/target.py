@@ -2,9 +2,15 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
 from msgspec import Struct
 
 from mcpeak import limits
+
+if TYPE_CHECKING:
+    from mcpeak.wire.transport import Transport
 
 PORT_PLACEHOLDER = "{port}"
 
@@ -15,7 +21,8 @@ class Target(Struct, frozen=True, kw_only=True):
     `{port}` in the command, its variables and its URL stands for a free port, one for each of
     the `instances`. `env` is added to a fixed list of our own variables. `flags` are the
     arguments that name this target on a command line, free of credentials. `unusable` says why
-    a configured server must not be started, such as a placeholder without a value.
+    a configured server must not be started, such as a placeholder without a value. `transport`
+    reaches a server in this process.
     """
 
     command: tuple[str, ...] = ()
@@ -31,6 +38,7 @@ class Target(Struct, frozen=True, kw_only=True):
     tools_file: str | None = None
     flags: tuple[str, ...] = ()
     unusable: str = ""
+    transport: Callable[[], Transport] | None = None
 
     @property
     def is_stdio(self) -> bool:

@@ -1,0 +1,1 @@
+"""The pytest plugin, on the same engine as the command line."""
