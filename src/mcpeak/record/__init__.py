@@ -1,0 +1,1 @@
+"""The outbound traffic of a server: catching, recording, replaying and breaking it."""
