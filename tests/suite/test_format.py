@@ -13,7 +13,7 @@ from tests.suite.cases import call, case, that
 from tests.support.paths import ROOT
 
 FIRST = case("a", call("t"))
-HEAD = "# mine\nschemaVersion: 1\nid: s\nname: s\n"
+HEAD = "# mine é😀\nschemaVersion: 1\nid: s\nname: s\n"
 
 
 def test_canonical_json():

@@ -46,6 +46,13 @@ def test_a_run_stops_unless_told_to_go_on(run, bad, status, stop):
     assert statuses(run([bad, ECHO], "--json", "--keep-going")) == [status, "passed"]
 
 
+def test_a_server_that_will_not_restart_loses_no_results(server):
+    write("a.json", ECHO, case("x", call("crash")), WRONG)
+    once = ["sh", "-c", f"mkdir started && exec {shlex.join(server)}"]
+    done = mcpeak("test", "a.json", "--json", "--keep-going", "--", *once)
+    assert (done.status, statuses(done)) == (1, ["passed", "failed", "notRun"])
+
+
 def test_jobs_run_together_and_keep_linked_cases_in_order(run):
     cases = [*LINKED, *(case(f"m{n}", call("meet")) for n in range(4))]
     done = run(cases, "--json", "--jobs", "4", variables={"word": "milk"})

@@ -56,7 +56,7 @@ def test_every_output_has_the_failures_and_no_secret():
     }
     run = run_sample("02-failing.suite.json", *(word for pair in files.items() for word in pair))
     for text in [run.stdout, *(Path(file).read_text() for file in files.values())]:
-        assert "titel" in text
+        assert "wanted-success" in text
         assert "sample-password" not in text and "sample-token-value" not in text
     suite = ElementTree.parse("out.junit").find("testsuite")
     assert (suite.get("tests"), suite.get("failures")) == ("18", "17")

@@ -72,10 +72,11 @@ def _refusal(code: str, refused: bool) -> Diagnostic:
 
 
 def _is_error(spec: JsonObject, answer: Answer) -> Diagnostic | None:
-    if answer.reply.message.get("error") is not None:
+    result = answer.reply.message.get("result")
+    if type(result) is not dict or answer.reply.message.get("error") is not None:
         message = "Expected a result, but got a JSON-RPC error."
         return Diagnostic("IS_ERROR_MISMATCH", message, "`rejected` takes either form of refusal.")
-    found = answer.reply.is_error
+    found = result.get("isError") is True
     return None if found == spec["expected"] else _refusal("IS_ERROR_MISMATCH", found)
 
 

@@ -57,7 +57,7 @@ def record(run: SuiteRun, ledger: Ledger) -> None:
     ledger.count("cases", summary["passed"] + summary["failed"] + summary["timedOut"])
     if unrun := summary["notRun"] + summary["cancelled"]:
         reason = f"{unrun} of its cases did not run" + "; add --keep-going" * bool(
-            report.stop_reason
+            report.stop_reason and report.stop_reason.is_avoidable
         )
         ledger.skip(reason, family=f"suites/{run.suite.id}")
     if summary["passed"]:

@@ -37,9 +37,13 @@ class Privacy:
         self.budget = budget
         self._suite = suite
         self._sent: Masker | None = None
+        self._learnt: set[str] = set()
 
     def learn(self, value: Json) -> None:
-        self._echoes.hide(_secrets_in(value))
+        new = set(_secrets_in(value)) - self._learnt
+        if new and len(self._learnt) < _SUITE_SECRETS:
+            self._learnt |= new
+            self._echoes.hide(sorted(new))
 
     @property
     def _echoes(self) -> Masker:
@@ -80,14 +84,17 @@ class Privacy:
     def case(self, case: JsonObject, assertions: list[JsonObject]) -> JsonObject:
         """A case as the report shows it, given its masked assertions."""
         operation = case["operation"]
-        if len(encode(operation)) <= _SMALL_BYTES:
-            shown = self.masker.value(operation)
-        else:
+        if len(encode(operation)) > _SMALL_BYTES:
             self.budget.next_case()
             shown = {
                 key: item if key in ("type", "tool") else self.budget.value(item, self.masker)
                 for key, item in operation.items()
             }
+        elif "input" in operation:
+            given = self.masker.value(operation["input"])
+            shown = operation if given == operation["input"] else operation | {"input": given}
+        else:
+            shown = self.masker.value(operation)
         name = self.masker.text(case["name"])
         if "answers" in case:
             case = case | {"answers": self.masker.value(case["answers"])}

@@ -101,7 +101,14 @@ class StopReason(Struct, rename="camel", omit_defaults=True):
     exit_code: int | None = None
     signal: str | None = None
 
+    @property
+    def is_avoidable(self) -> bool:
+        """Whether `--keep-going` would have gone on."""
+        return self.type != "abortSignal" and self.cause != "restartFailed"
+
     def describe(self) -> str:
+        if self.cause == "restartFailed":
+            return f'Stopped after "{self.case_id}": the server would not start again.'
         what = {
             "timeout": "a timeout",
             "abortSignal": "an interruption",
@@ -185,6 +192,10 @@ class TestReport(Struct):
     status: RunStatus
     judged: Report
     several: bool = False
+
+    def __repr__(self) -> str:
+        # asyncio.run formats the result of its task, which for a large run takes a tenth of it.
+        return f"TestReport({self.status!r})"
 
     @property
     def cases(self) -> list[CaseResult]:

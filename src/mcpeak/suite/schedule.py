@@ -11,7 +11,7 @@ import signal
 from collections import deque
 from collections.abc import Callable
 
-from mcpeak.errors import CallTimeout, ConnectionLost, ServerExited, WireError
+from mcpeak.errors import CallTimeout, ConnectionLost, LaunchFailed, ServerExited, WireError
 from mcpeak.options.test import TestOptions
 from mcpeak.suite.results import CaseResult, Diagnostic, StopReason
 from mcpeak.suite.runner import Runner
@@ -65,6 +65,12 @@ class Pass:
                 if runner.failure and not runner.settings.of(TestOptions).keep_going:
                     self.stop = _stop_reason(runner.failure, self._culprit)
                     break
+        except LaunchFailed as error:
+            if not self._results:
+                raise
+            # The results so far are worth more than the error of a server that will not restart.
+            self.stop = StopReason("connectionLost", next(reversed(self._results)), "restartFailed")
+            runner.failure = error
         except asyncio.CancelledError:
             self.stop = StopReason("abortSignal", next(iter(self._running), None))
             for name, case in self._running.items():

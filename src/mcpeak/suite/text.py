@@ -32,10 +32,8 @@ def render_case(
             written = suite.cases[at[1]]["assertions"][index : index + 1]
             faults.append(((*at, "assertions", index), written == [each.spec]))
     lines = []
-    for index, (diagnostic, (path, may_quote)) in enumerate(
-        zip(case.diagnostics, faults, strict=True)
-    ):
-        head = style("red", f"✗ {one_line(case.id)}") + "  " if index == 0 else "  "
+    for diagnostic, (path, may_quote) in zip(case.diagnostics, faults, strict=True):
+        head = style("red", f"✗ {one_line(case.id)}") + "  "
         lines.append(head + style("bold", one_line(diagnostic.message, 1000)))
         lines += _source(suite, path, style, may_quote) if suite.path else []
         lines += style.fields(details(diagnostic))
@@ -120,7 +118,7 @@ def _notes_by_case(run: SuiteRun) -> dict[str, list[str]]:
 def _remarks(run: SuiteRun, has_failures: bool) -> list[str]:
     report, spec, lines = run.report, run.report.spec, []
     if report.stop_reason:
-        can_go_on = report.summary["notRun"] and report.status != "aborted"
+        can_go_on = report.summary["notRun"] and report.stop_reason.is_avoidable
         lines.append(
             report.stop_reason.describe() + " Add --keep-going to run the rest." * bool(can_go_on)
         )
