@@ -1,0 +1,25 @@
+from mcpeak.cli.parser import Arguments, Parser
+from mcpeak.cli.targets import target_of
+from mcpeak.options.generate import GenerateOptions
+from mcpeak.options.settings import ISOLATING, PROBING, Settings
+from mcpeak.options.test import TestOptions
+
+USAGE = "--out PATH [options] [-- SERVER ARG...]"
+EXAMPLE = """
+mcpeak generate --out notes.suite.yaml -- python server.py
+mcpeak generate --out notes.suite.json --tools tools.json --probe all
+"""
+
+
+def configure(parser: Parser) -> None:
+    parser.add_options(GenerateOptions)
+    parser.add_options(TestOptions, ["reset_cmd"])
+    parser.own.add_argument("--json", action="store_true", help="print the summary as JSON")
+    parser.add_options(Settings, (*PROBING, *ISOLATING), "which tools get called")
+    parser.add_target()
+
+
+def run(arguments: Arguments) -> int:
+    from mcpeak.cli.review import Review
+
+    return Review(*target_of(arguments)).run(as_json=arguments.json)
