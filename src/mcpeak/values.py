@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 from collections.abc import Iterable
 from typing import Any
 
@@ -75,15 +76,12 @@ def equal(left: Json, right: Json) -> bool:
 
 
 def deeper_than(value: Json, limit: int) -> bool:
+    """Level by level, with the collector listing each container's members in C."""
     level = [value]
-    for _ in range(limit + 1):
-        containers = [item for item in level if type(item) is dict or type(item) is list]
-        if not containers:
+    for _ in range(limit):
+        if not (level := gc.get_referents(*level)):
             return False
-        level = []
-        for item in containers:
-            level.extend(item.values() if type(item) is dict else item)
-    return True
+    return any(type(item) in (dict, list) for item in level)
 
 
 def as_object(value: Json) -> JsonObject:

@@ -6,6 +6,8 @@ returns the exit status.
 
 from __future__ import annotations
 
+import atexit
+import contextlib
 import gc
 import os
 import signal
@@ -64,8 +66,12 @@ def _exit_with(argv: list[str]) -> NoReturn:
     status = run(argv)
     # What is left is killing any processes, which a second Ctrl-C must not cut short.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
-    gc.freeze()
-    sys.exit(status)
+    # Tearing the interpreter down takes a tenth of a short run, and frees nothing that matters.
+    atexit._run_exitfuncs()
+    for stream in filter(None, (sys.stdout, sys.stderr)):
+        with contextlib.suppress(OSError, ValueError):
+            stream.flush()
+    os._exit(status)
 
 
 def run(argv: list[str]) -> int:

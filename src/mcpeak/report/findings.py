@@ -122,6 +122,10 @@ class Report(Struct, kw_only=True, rename="camel"):
     tables: list[Table] = []
     notes: list[str] = []
 
+    def __repr__(self) -> str:
+        # asyncio.run formats its result on Python 3.11, which is slow for a large report.
+        return f"Report({self.command!r}, {self.status!r}, {self.counts})"
+
     def fails(self, finding: Finding) -> bool:
         return finding.expected is None and at_least(finding.severity, self.fail_on)
 

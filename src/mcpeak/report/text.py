@@ -43,7 +43,9 @@ def grouped(findings: list[Finding]) -> list[list[Finding]]:
     """A rule's repeats, together."""
     groups: dict[tuple[object, ...], list[Finding]] = defaultdict(list)
     for finding in findings:
-        groups[finding.server, finding.rule_id, finding.severity, finding.expected].append(finding)
+        # Each failing case of a suite is a fault of its own kind.
+        kind = finding.location if finding.rule_id.startswith("suite/") else finding.rule_id
+        groups[finding.server, kind, finding.severity, finding.expected].append(finding)
     return list(groups.values())
 
 
