@@ -19,6 +19,8 @@ _NOUNS: dict[type, str] = {str: "text", dict: "an object", list: "a list", bool:
 
 
 def problems_of(suite: Json) -> list[Problem]:
+    if suite is None:
+        return [Problem((), "The suite is empty.", code="INVALID_TYPE")]
     checker = _Checker()
     checker.fields(grammar.SUITE, suite, ())
     return checker.problems
@@ -135,7 +137,8 @@ class _Checker:
 
     def _version(self, value: Json, at: JsonPath) -> None:
         if not (is_whole(value) and value == 1):
-            self._add("UNSUPPORTED_SCHEMA_VERSION", at, "This mcpeak reads version 1.")
+            hint = "Write it without quotes." if value == "1" else ""
+            self._add("UNSUPPORTED_SCHEMA_VERSION", at, "This mcpeak reads version 1.", hint)
 
     def _input(self, value: Json, at: JsonPath) -> None:
         if type(value) is not dict:
