@@ -67,9 +67,12 @@ class Parser(argparse.ArgumentParser):
                 destination = f"{group.__name__}.{field}"
                 section.add_argument(*names, dest=destination, default=argparse.SUPPRESS, **details)
 
-    def add_target(self) -> None:
+    def add_server(self, title: str) -> None:
         self._takes_target = True
-        self.add_options(ServerOptions, title="the server (default: those in mcpeak.toml)")
+        self.add_options(ServerOptions, title=title)
+
+    def add_target(self) -> None:
+        self.add_server("the server (default: those in mcpeak.toml)")
         section = self._action_groups[-1]
         section.add_argument("--config", metavar="FILE", help="a host's list of servers")
         section.add_argument(

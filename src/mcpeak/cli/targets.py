@@ -30,12 +30,15 @@ def settings_of(arguments: Arguments, base: Settings | None = None) -> Settings:
     return settings
 
 
-def targets_of(arguments: Arguments) -> list[tuple[Target, Settings]]:
+def server_options(arguments: Arguments) -> ServerOptions:
     options = arguments.over(ServerOptions())
-    if arguments.launch:
-        if options.command:
-            raise UsageError("Give the server's command once: after --, or with --command.")
-        options = replace(options, command=tuple(arguments.launch))
+    if arguments.launch and options.command:
+        raise UsageError("Give the server's command once: after --, or with --command.")
+    return replace(options, command=tuple(arguments.launch) or options.command)
+
+
+def targets_of(arguments: Arguments) -> list[tuple[Target, Settings]]:
+    options = server_options(arguments)
     direct = bool(options.command or options.url or options.tools)
     if direct and (arguments.config or arguments.server):
         raise UsageError("--config and --server cannot go with a command, --url or --tools.")

@@ -45,7 +45,10 @@ class Config(Struct):
 
 def load_config(path: str) -> Config | None:
     """None for a pyproject.toml without our table."""
-    text = read_text(path)
+    return parse_config(path, read_text(path))
+
+
+def parse_config(path: str, text: str) -> Config | None:
     prefix: JsonPath = ("tool", "mcpeak") if Path(path).name == "pyproject.toml" else ()
     if prefix and "mcpeak" not in text:
         return None

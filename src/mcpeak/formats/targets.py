@@ -4,6 +4,11 @@ from __future__ import annotations
 
 import io
 import os
+import sys
+from collections.abc import Sequence
+from itertools import pairwise
+
+from msgspec.structs import replace
 
 from mcpeak import limits
 from mcpeak.errors import FileError, UsageError
@@ -13,15 +18,19 @@ from mcpeak.options.base import options_of
 from mcpeak.options.server import ServerOptions
 from mcpeak.wire.target import Target
 
+# As a command's program: the interpreter that mcpeak runs under, activated or not.
+OWN_PYTHON = "{python}"
+
 _FOR_PROCESSES = ("arg", "env", "env_file", "cwd")
 _FOR_URLS = ("header_env", "ca_cert", "client_cert")
 
 
 def build_target(options: ServerOptions, name: str | None = None) -> Target:
     _check_combination(options)
+    command = (*options.command, *options.arg)
     return Target(
         name=name,
-        command=(*options.command, *options.arg),
+        command=tuple(sys.executable if word == OWN_PYTHON else word for word in command),
         urls=options.url,
         tools_file=options.tools,
         env=variables_of(options),
@@ -93,22 +102,36 @@ def read_env_file(path: str) -> dict[str, str]:
     return {name: value for name, value in values.items() if value is not None}
 
 
+def without_credentials(options: ServerOptions) -> ServerOptions:
+    """Secret variables are passed by name, and secret arguments are masked."""
+    env = []
+    for entry in options.env:
+        name, _, value = entry.partition("=")
+        env.append(name if secret_values({name: value}) or "@" in value else entry)
+    command = (*options.command, *options.arg)
+    secrets, mask = _secret_arguments(command), Masker().text
+    command = tuple(MASK if word in secrets else mask(word) for word in command)
+    return replace(options, env=tuple(env), command=command, arg=(), url=(*map(mask, options.url),))
+
+
+def _secret_arguments(command: Sequence[str]) -> list[str]:
+    return [
+        value
+        for flag, value in pairwise(command)
+        if flag.startswith("-") and "=" not in flag and is_secret_name(flag) and value[:1] != "-"
+    ]
+
+
 def flags_of(options: ServerOptions) -> tuple[str, ...]:
     """The arguments that give `options` again, with no credential in them."""
+    safe = without_credentials(options)
     flags: list[str] = []
     for field, option in options_of(ServerOptions).items():
-        value = getattr(options, field)
-        if field in ("command", "arg") or value == option.default:
-            continue
-        for item in value if option.repeats else [value]:
-            name, _, assigned = str(item).partition("=")
-            hidden = field == "env" and (secret_values({name: assigned}) or "@" in assigned)
-            flags += [f"--{option.key}", name if hidden else str(item)]
-    command = [*options.command, *options.arg]
-    for index, word in enumerate(command[:-1]):
-        if word.startswith("-") and "=" not in word and is_secret_name(word):
-            command[index + 1] = MASK
-    return (*flags, *(["--", *command] if command else []))
+        value = getattr(safe, field)
+        if field != "command" and value != option.default:
+            for item in value if option.repeats else [value]:
+                flags += [f"--{option.key}", str(item)]
+    return (*flags, *(["--", *safe.command] if safe.command else []))
 
 
 def masker_for(target: Target) -> Masker:
@@ -116,7 +139,5 @@ def masker_for(target: Target) -> Masker:
     masker = Masker(secret_values(target.env))
     for value in target.headers.values():
         masker.hide(part for part in (value, value.rpartition(" ")[2]) if len(part) >= 4)
-    for flag, value in zip(target.command, target.command[1:], strict=False):
-        if flag.startswith("-") and "=" not in flag and is_secret_name(flag) and len(value) >= 4:
-            masker.hide([value])
+    masker.hide(value for value in _secret_arguments(target.command) if len(value) >= 4)
     return masker
