@@ -7,7 +7,7 @@ import contextlib
 import socket
 import struct
 import sys
-from collections.abc import Callable, Iterable
+from collections.abc import Awaitable, Callable, Iterable
 from fnmatch import fnmatchcase
 
 from msgspec import Struct
@@ -23,6 +23,10 @@ class Caught(Struct):
     socket: socket.socket
     host: str
     port: int
+
+    @property
+    def is_loopback(self) -> bool:
+        return self.host in _LOOPBACK
 
     @property
     def authority(self) -> str:
@@ -68,6 +72,20 @@ async def peek(source: socket.socket, seconds: float | None = None) -> bytes | N
 def reset_on_close(connection: socket.socket) -> None:
     with contextlib.suppress(OSError):
         connection.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, _LINGER_NOT)
+
+
+async def first_of(*work: Awaitable[object]) -> int:
+    """Run all until one ends, and give its position. Its exception is raised."""
+    tasks = [asyncio.ensure_future(each) for each in work]
+    try:
+        await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
+        winner = next(task for task in tasks if task.done())
+    finally:
+        for task in tasks:
+            task.cancel()
+        await asyncio.gather(*tasks, return_exceptions=True)
+    winner.result()
+    return tasks.index(winner)
 
 
 async def pass_through(caught: Caught, on_sent: Callable[[bytes], None]) -> None:

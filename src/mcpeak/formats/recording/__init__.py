@@ -1,0 +1,1 @@
+"""Recordings of a server's outbound HTTP."""
