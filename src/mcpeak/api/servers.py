@@ -7,6 +7,7 @@ from contextlib import AsyncExitStack, asynccontextmanager
 
 from mcpeak.errors import McpeakError, WireError
 from mcpeak.masking import Masker
+from mcpeak.options.record import RecordOptions
 from mcpeak.options.settings import Settings
 from mcpeak.report.ledger import Ledger
 from mcpeak.report.trimming import stderr_tail
@@ -28,6 +29,10 @@ async def open_server(target: Target, settings: Settings, ledger: Ledger) -> Asy
     server.on_process.append(hide_ports)
     try:
         async with AsyncExitStack() as stack:
+            if settings.of(RecordOptions).active:
+                from mcpeak.api.recording import outbound
+
+                await stack.enter_async_context(outbound(server, settings, ledger))
             yield await stack.enter_async_context(server)
     except McpeakError as error:
         mask_error(error, ledger.masker, settings)

@@ -44,7 +44,7 @@ async def test(
 
     A run that is cancelled hands `on_abort` its report so far, once its processes are gone.
     """
-    settings = settings or Settings()
+    settings = settings_for(suites, settings or Settings())
     chosen = _choose(suites, settings.of(TestOptions))
     load_expected(settings)
     revisions: list[str | None] = [*named_revisions(settings.spec_version)]
@@ -87,20 +87,32 @@ async def open_runner(
     target: Target, suite: Suite, settings: Settings | None = None, *, ledger: Ledger | None = None
 ) -> AsyncIterator[Runner]:
     """For callers that run a suite's cases one at a time. The server starts with the first."""
-    settings = settings or Settings()
+    settings = settings_for([suite], settings or Settings())
     ledger = ledger or Ledger(settings, masker_for(target))
     revision = preferred_revision(settings.spec_version)
     async with open_server(target, settings, ledger) as server:
-        hooks = hooks_of(server)
+        hooks = hooks_of(server, settings)
         async with Runner(
             server, suite, settings, ledger.masker, revision=revision, hooks=hooks
         ) as runner:
             yield runner
 
 
-def hooks_of(server: Server) -> Hooks:
+def settings_for(suites: Sequence[Suite], settings: Settings) -> Settings:
+    """A case with a `fault` needs no flag, and a broken call can be judged only by itself."""
+    if any(suite.breaks_calls for suite in suites):
+        settings = settings.including(replace(settings.of(RecordOptions), observe=True))
+    return replace(settings, jobs=1) if settings.of(RecordOptions).fault else settings
+
+
+def hooks_of(server: Server, settings: Settings, *, only_suites: bool = True) -> Hooks:
     """What the layers around `server` lend to its suites."""
-    return Hooks()
+    hooks = Hooks()
+    if settings.of(RecordOptions).active:
+        from mcpeak.api.recording import fault_hook
+
+        hooks.fault = fault_hook(server, only_suites=only_suites)
+    return hooks
 
 
 def _choose(suites: Sequence[Suite], options: TestOptions) -> list[tuple[Suite, list[JsonObject]]]:
@@ -123,7 +135,7 @@ def _sessions(
     *,
     owns_server: bool,
 ) -> list[Session]:
-    hooks = hooks_of(server)
+    hooks = hooks_of(server, ledger.settings, only_suites=owns_server)
     hooks.require_for(case for _, cases in chosen for case in cases)
     runner = partial(
         Runner,

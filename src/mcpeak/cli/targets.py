@@ -10,6 +10,7 @@ from mcpeak.cli.parser import Arguments
 from mcpeak.errors import FileError, UsageError
 from mcpeak.formats.project import find_config
 from mcpeak.formats.targets import build_target, flags_of, headers_of, variables_of
+from mcpeak.options.record import RecordOptions
 from mcpeak.options.server import ServerOptions
 from mcpeak.options.settings import Settings
 from mcpeak.wire.revisions import named_revisions
@@ -101,7 +102,7 @@ def _amended(target: Target, options: ServerOptions) -> Target:
 
 def start_early(target: Target, settings: Settings) -> None:
     """Let a plain stdio server boot while we import the rest. Call it just before that import."""
-    if not settings.sandbox:
+    if not (settings.sandbox or settings.of(RecordOptions).active):
         from mcpeak.wire import spawn
 
         spawn.start_early(target)

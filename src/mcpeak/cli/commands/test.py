@@ -9,6 +9,7 @@ from mcpeak.cli.targets import start_early, target_of
 from mcpeak.errors import UsageError
 from mcpeak.formats.suite.loading import Suite, load_suites
 from mcpeak.options.base import options_of
+from mcpeak.options.record import RecordOptions
 from mcpeak.options.settings import ISOLATING, Settings
 from mcpeak.options.test import TestOptions
 from mcpeak.wire.target import Target
@@ -33,6 +34,7 @@ def configure(parser: Parser) -> None:
     )
     parser.add_options(TestOptions, [name for name in options_of(TestOptions) if name != "suites"])
     parser.add_options(Settings, ISOLATING, "isolation")
+    parser.add_options(RecordOptions, title="outbound HTTP")
     parser.add_target()
     parser.add_reporting()
 
@@ -56,7 +58,7 @@ def run(arguments: Arguments) -> int:
 
 
 def _test(target: Target, suites: list[Suite], settings: Settings) -> TestReport:
-    if not settings.of(TestOptions).reset_cmd:
+    if not (settings.of(TestOptions).reset_cmd or any(suite.breaks_calls for suite in suites)):
         start_early(target, settings)
 
     import asyncio

@@ -54,6 +54,11 @@ class Suite:
     def positions(self) -> dict[str, int]:
         return {case["id"]: index for index, case in enumerate(self.cases)}
 
+    @cached_property
+    def breaks_calls(self) -> bool:
+        """Whether a case has a `fault`, for which the server's outbound HTTP must be caught."""
+        return any("fault" in case and not case.get("skip") for case in self.cases)
+
     def with_needs(self, ids: Iterable[str]) -> list[JsonObject]:
         """Those cases and all that they depend on, in the suite's order."""
         chosen, pending = set(), list(ids)
