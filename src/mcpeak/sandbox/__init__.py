@@ -1,0 +1,1 @@
+"""Running a server apart from this machine, and seeing what it does there."""
