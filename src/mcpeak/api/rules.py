@@ -11,7 +11,7 @@ from mcpeak.report.findings import Rule
 # Each has a `RULES`.
 _MODULES = (
     *(f"{feature}.rules" for feature in ("conform", "fuzz", "lint", "audit", "diff", "suite")),
-    *(f"{feature}.rules" for feature in ("evals", "perf", "smoke")),
+    *(f"{feature}.rules" for feature in ("evals", "perf", "smoke", "record")),
     "report.expected",
     "report.merging",
 )

@@ -7,6 +7,8 @@ from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import asynccontextmanager
 from functools import partial
 
+from msgspec.structs import replace
+
 from mcpeak.api.expected import load_expected
 from mcpeak.api.judging import close_ledger
 from mcpeak.api.servers import open_server
@@ -14,6 +16,7 @@ from mcpeak.errors import UnsupportedRevision, UsageError, did_you_mean
 from mcpeak.formats.files import write_file
 from mcpeak.formats.suite.loading import Suite, load_suites
 from mcpeak.formats.targets import masker_for
+from mcpeak.options.record import RecordOptions
 from mcpeak.options.settings import Settings
 from mcpeak.options.test import TestOptions
 from mcpeak.probing.subject import Subject
@@ -136,6 +139,8 @@ def _sessions(
     owns_server: bool,
 ) -> list[Session]:
     hooks = hooks_of(server, ledger.settings, only_suites=owns_server)
+    tools = {case["operation"].get("tool") for _, cases in chosen for case in cases}
+    ledger.examined.update(f"tools/{tool}" for tool in tools if tool)
     hooks.require_for(case for _, cases in chosen for case in cases)
     runner = partial(
         Runner,
@@ -167,7 +172,11 @@ async def _run_all(sessions: list[Session], ledger: Ledger) -> None:
 def _conclude(sessions: list[Session], target: Target, ledger: Ledger, several: bool) -> TestReport:
     """What the protocol's passive rules saw is shown, but fails no run of suites."""
     runs = [session.report() for session in sessions]
-    passive = {finding.identity for finding in ledger.findings.values()}
+    passive = {
+        finding.identity
+        for finding in ledger.findings.values()
+        if not finding.rule_id.startswith(("record/", "fault/"))
+    }
     for run in runs:
         record(run, ledger)
     name, version = (as_text(runs[0].server.get(key)) for key in ("name", "version"))
@@ -181,6 +190,8 @@ def _conclude(sessions: list[Session], target: Target, ledger: Ledger, several: 
     judged.status = "incomplete" if status == "aborted" else status
     report = TestReport(runs, status, judged, several)
     _mark_expected(report)
+    for run in runs:
+        run.report.outbound = judged.summary.get("outbound")
     if not several:
         runs[0].report.status, runs[0].report.findings = status, report.other_findings
     return report

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import shlex
 
+from mcpeak.options.record import RecordOptions
 from mcpeak.options.settings import Settings
 from mcpeak.wire.target import Target
 
@@ -44,6 +45,11 @@ def repeat_command(
             words += flag("--allow-host", host)
         for folder in settings.sandbox_mount:
             words += flag("--sandbox-mount", folder)
+    outbound = settings.of(RecordOptions)
+    if command in (*_PROBING_COMMANDS, "test", "perf"):
+        session = outbound.record_session or outbound.session
+        words += flag("--session", session) if session else []
+        words += flag("--fault", outbound.fault) if outbound.fault else []
     return shlex.join([*words, *(target.flags or _plain_flags(target))])
 
 

@@ -21,15 +21,17 @@ from mcpeak.suite.results import FAILED, CaseResult
 from mcpeak.suite.text import render_case
 from mcpeak.wire.revisions import named_revisions
 
+_FAILS_A_SUITE = ("expected/", "record/", "fault/", "suite/nondeterministic")
+
 
 class SuiteFile(pytest.File):
     def collect(self) -> Iterator[pytest.Item]:
         project = project_of(self.config)
         with plain_errors():
             suite = load_suite(self.path)
-            revisions = named_revisions(project.asked_revisions(self))
+            revisions: list[str | None] = [*named_revisions(project.asked_revisions(self))]
         for name in project.servers_of_suite(self.path):
-            for revision in [*revisions] or [None]:
+            for revision in revisions or [None]:
                 run = SuitePass(suite, name, revision)
                 label = "-".join(filter(None, [name, revision]))
                 for case in suite.cases:
@@ -107,6 +109,5 @@ class SuitePass:
         self._complaints = "\n".join(
             inert(f"{finding.rule_id}: {finding.message} {finding.evidence}")
             for finding in report.judged.findings
-            if finding.rule_id.startswith(("expected/", "record/", "suite/nondeterministic"))
-            and report.judged.fails(finding)
+            if finding.rule_id.startswith(_FAILS_A_SUITE) and report.judged.fails(finding)
         )

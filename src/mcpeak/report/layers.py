@@ -5,7 +5,7 @@ from __future__ import annotations
 LAYERS = ("suites", "fuzz", "conform", "lint", "audit", "eval")
 
 _FAMILIES = {
-    "suites": "suite record",
+    "suites": "suite record fault",
     "fuzz": "fuzz",
     "lint": "lint desc",
     "audit": "schema flow launch protocol secret result surface behavior network",

@@ -168,6 +168,7 @@ class SuiteReport(Struct, kw_only=True, rename="camel", omit_defaults=True):
     summary: dict[str, int]
     spec: SpecReport
     determinism: Determinism | None = None
+    outbound: JsonObject | None = None
     findings: list[Finding] = []
 
 
