@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import AsyncIterator, Callable, Iterable
+from collections.abc import AsyncIterator, Callable
 from contextlib import AbstractAsyncContextManager, asynccontextmanager, suppress
 from importlib.util import find_spec
 from math import inf
@@ -60,11 +60,6 @@ def outbound_of(server: Server) -> Outbound | None:
 def observing(settings: Settings) -> Settings:
     """These settings, with outbound calls caught even where no flag asks for it."""
     return settings.including(replace(settings.of(RecordOptions), observe=True))
-
-
-def settings_for_cases(settings: Settings, cases: Iterable[JsonObject]) -> Settings:
-    needed = any("fault" in case and not case.get("skip") for case in cases)
-    return observing(settings) if needed else settings
 
 
 def fault_hook(

@@ -93,7 +93,7 @@ class Interceptor:
                 try:
                     await self._answer(transfer, peer)
                 finally:
-                    transfer.ended = time.perf_counter()
+                    transfer.ended = transfer.ended or time.perf_counter()
         except OverflowError:
             self.on_trouble(rules.UNRECORDABLE, peer.caught.authority, _LARGE)
         except NotHttp as other:

@@ -6,6 +6,7 @@ import asyncio
 import contextlib
 import os
 import ssl
+import time
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -77,6 +78,8 @@ class Origins:
                 headers = [h for h in without_length(headers) if h[0].lower() != "content-encoding"]
             reason = "".join(each for each in response.reason or "" if " " <= each <= "~")
             answer = transfer.answer = Answer(response.status, reason, headers, bytearray())
+            if response.content.at_eof():
+                _complete(transfer, answer)
             await peer.begin(answer.status, reason, headers)
             try:
                 while not response.content.at_eof():
@@ -84,13 +87,14 @@ class Origins:
                     if len(answer.body) <= limits.MESSAGE_BYTES:
                         answer.body += data
                     # The server may hang up as soon as it has the last byte.
-                    answer.end = "complete" if response.content.at_eof() else "open"
+                    if response.content.at_eof():
+                        _complete(transfer, answer)
                     await peer.write(data)
             except aiohttp.ClientError:
                 answer.end = "cut"
                 peer.writer.close()
                 return None
-            answer.end = "complete"
+            _complete(transfer, answer)
             await peer.finish()
         return None
 
@@ -107,6 +111,10 @@ class Origins:
         with contextlib.closing(writer):
             writer.write(received)
             await first_of(pump(peer.reader, writer), pump(reader, peer.writer))
+
+
+def _complete(transfer: Transfer, answer: Answer) -> None:
+    answer.end, transfer.ended = "complete", transfer.ended or time.perf_counter()
 
 
 async def origin_speaks_first(caught: Caught) -> bool:

@@ -143,6 +143,13 @@ class Outbound:
         server.wrap = self._wrap
         server.watchers.append(self.faults.watch)
 
+    def prepare_for_timing(self) -> None:
+        """Let calls be repeated, and pay for our own start before the clock runs."""
+        if self.tape.player:
+            self.tape.player.looping = True
+        else:
+            _ = self.interceptor.origins.session
+
     async def _wrap(self, launch: Launch) -> Launch:
         if self.tape.player:
             self.tape.player.rewind_finished()

@@ -50,14 +50,17 @@ class Peer:
         self.reader = asyncio.StreamReader()
         self._http = h11.Connection(h11.SERVER, max_incomplete_event_size=_HEAD_BYTES)
         self._may_have_body = True
+        self._handshake_seconds = 0.0
 
     async def open(self) -> None:
         loop, protocol = asyncio.get_running_loop(), _Protocol(self.reader, self.gone)
+        start = time.perf_counter()
         # The gateway closes the original.
         transport, _ = await loop.connect_accepted_socket(
             lambda: protocol, self.caught.socket.dup(), ssl=self.tls
         )
         self.writer = asyncio.StreamWriter(transport, protocol, self.reader, loop)
+        self._handshake_seconds = time.perf_counter() - start
 
     async def request(self) -> Transfer | None:
         """The next whole request, or None once there will be no more."""
@@ -74,7 +77,8 @@ class Peer:
             raise NotHttp(bytes(received)) from None
         if not isinstance(head, h11.Request):
             return None
-        started = time.perf_counter()
+        # The handshake was time spent waiting for the first call.
+        started, self._handshake_seconds = time.perf_counter() - self._handshake_seconds, 0
         headers = [(n.decode(), v.decode("latin-1")) for n, v in head.headers.raw_items()]
         # An offer of HTTP/2 may be ignored.
         if head.method == b"CONNECT" or header_in(headers, "upgrade") not in ("", "h2c"):

@@ -3,15 +3,13 @@
 from __future__ import annotations
 
 import os
-import re
-
-import msgspec
 
 from mcpeak.errors import FileError
-from mcpeak.formats.documents import Problem, parse_document
+from mcpeak.formats.documents import parse_document
 from mcpeak.formats.files import PathLike, read_bytes, read_text, write_file
 from mcpeak.formats.recording.model import VERSION, Call, Recording
-from mcpeak.values import as_object, pretty
+from mcpeak.formats.typed import typed
+from mcpeak.values import pretty
 
 _SQLITE = b"SQLite format 3\0"
 _AGAIN = "Restore the file, or record it again with --record-session."
@@ -28,18 +26,7 @@ def load_recording(path: PathLike) -> list[Call]:
     except FileError as error:
         error.hint = _AGAIN
         raise
-    version = as_object(document.value).get("schemaVersion")
-    if type(version) is int and version > VERSION:
-        message = f"{name} is a recording of version {version}, and this mcpeak reads {VERSION}."
-        raise FileError(message, hint="Upgrade mcpeak.")
-    try:
-        return msgspec.convert(document.value, Recording).calls
-    except msgspec.ValidationError as error:
-        message, _, where = str(error).partition(" - at `$")
-        steps = [int(step) if step.isdigit() else step for step in re.findall(r"\w+", where)]
-        invalid = document.invalid([Problem(tuple(steps), f"{message}.")])
-        invalid.hint = _AGAIN
-        raise invalid from error
+    return typed(document, Recording, version=VERSION, hint=_AGAIN).calls
 
 
 def save_recording(path: PathLike, calls: list[Call], *, overwrite: bool) -> None:

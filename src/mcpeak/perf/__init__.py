@@ -1,0 +1,1 @@
+"""Timing a suite's calls, and holding them against a baseline."""
