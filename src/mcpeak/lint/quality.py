@@ -1,0 +1,63 @@
+"""Faults of one tool's definition that any client suffers from."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from mcpeak.lint import rules
+from mcpeak.lint.places import listed, pointer
+from mcpeak.report.findings import Finding
+from mcpeak.schema.kinds import words_of
+from mcpeak.schema.walk import subschemas
+from mcpeak.values import JsonObject, as_list, as_object, as_text, compact, shorten
+
+_PLACEHOLDERS = {"todo", "tbd", "description", "no description", "tool", "none", "n a"}
+# Beside or below these, a required name may be defined in another subschema.
+_COMPOSING = {"allOf", "anyOf", "oneOf", "$ref", "if", "then", "else", "not", "patternProperties"}
+_BRANCHES = _COMPOSING | {"dependentSchemas", "dependencies", "$defs", "definitions"}
+
+
+def quality_findings(tool: JsonObject) -> Iterator[Finding]:
+    name = tool["name"]
+    description = as_text(tool.get("description")).strip()
+    if not description:
+        yield rules.MISSING_DESCRIPTION.finding("The tool has no description.", tool=name)
+    elif len(description) < 20 + len(name) and _says_nothing(description, name):
+        message = "The description says no more than the name."
+        yield rules.MISSING_DESCRIPTION.finding(message, tool=name, evidence=description)
+    for field in ("inputSchema", "outputSchema"):
+        schema = as_object(tool.get(field))
+        if schema and schema != {"type": "object"}:
+            yield from _schema_findings(name, field, schema)
+
+
+def _says_nothing(description: str, name: str) -> bool:
+    return description == name or (
+        description.isascii() and " ".join(words_of(description)) in _PLACEHOLDERS
+    )
+
+
+def _schema_findings(name: str, field: str, schema: JsonObject) -> Iterator[Finding]:
+    from mcpeak.schema.validation import SchemaError, Validator
+
+    try:
+        validator = Validator(schema)
+    except SchemaError as error:
+        message = f"The {field} cannot be used."
+        yield rules.INVALID_SCHEMA.finding(message, tool=name, evidence=error.message)
+        return
+    defaults, undefined = [], []
+    for path, sub in subschemas(schema):
+        if "default" in sub and not validator.holds(sub, sub["default"]):
+            defaults.append(f"{pointer(field, path)}: {shorten(compact(sub['default']), 80)}")
+        if "required" in sub and _COMPOSING.isdisjoint(sub) and _BRANCHES.isdisjoint(path[-2:]):
+            known = as_object(sub.get("properties"))
+            missing = [key for key in as_list(sub["required"]) if as_text(key) not in known]
+            if missing:
+                undefined.append(f"{pointer(field, path)}: {shorten(compact(missing), 120)}")
+    if defaults:
+        message = f"A default breaks its own schema: {defaults[0]}."
+        yield rules.INVALID_DEFAULT.finding(message, tool=name, evidence=listed(defaults))
+    if undefined:
+        message = f"A required name has no property: {undefined[0]}."
+        yield rules.UNDEFINED_REQUIRED.finding(message, tool=name, evidence=listed(undefined))
