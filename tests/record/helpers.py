@@ -47,3 +47,8 @@ def recording(folder, *calls):
     ]
     path.write_text(json.dumps({"schemaVersion": 1, "calls": entries}, indent=2))
     return path
+
+
+def outcome(run):
+    """The status and the broken rules of `test --json`, which leaves an empty list out."""
+    return run.status, {finding["ruleId"] for finding in run.json.get("findings", ())}

@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from tests.record.helpers import case, suite
+from tests.record.helpers import case, outcome, suite
 from tests.support.cli import mcpeak
 from tests.support.programs import need
 from tests.support.servers import kit_server, node_kit_server
@@ -89,7 +89,7 @@ def test_a_client_with_its_own_trust_is_named(tls, tmp_path):
     run = mcpeak(
         "test", cases, "--record-session", "r", "--json", "--", *kit_server(tmp_path, body)
     )
-    assert (run.status, run.rules) == (1, {"record/unrecordable"}), run
+    assert outcome(run) == (1, {"record/unrecordable"}), run
 
 
 def test_an_origin_that_we_do_not_trust_is_not_called(tls, tmp_path):

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.record.helpers import GET, case, suite
+from tests.record.helpers import GET, case, outcome, suite
 from tests.support.cli import mcpeak
 from tests.support.servers import kit_server, node_kit_server
 
@@ -43,7 +43,7 @@ def check(fault, server, *flags):
 def test_a_careful_tool_passes(fault, plain, tmp_path):
     cases = suite(tmp_path, case("order", error=True), case("list_orders", says="[]"))
     run = mcpeak("test", cases, "--fault", fault, "--json", *shop(tmp_path, plain.url))
-    assert (run.status, run.rules, plain.seen) == (0, set(), []), run
+    assert (outcome(run), plain.seen) == ((0, set()), []), run
 
 
 def test_a_careful_tool_passes_every_rule_of_check(plain, tmp_path):
@@ -73,7 +73,7 @@ def test_a_careless_tool_is_caught(fault, planted, rule, plain, tmp_path):
     cases = suite(tmp_path, case("order", assertions=[{"type": "replied"}]))
     server = shop(tmp_path, plain.url, **planted)
     run = mcpeak("test", cases, "--fault", fault, "--timeout", 2, "--json", *server)
-    assert (run.status, run.rules) == (1, {f"fault/{rule}"}), run
+    assert outcome(run) == (1, {f"fault/{rule}"}), run
     assert f"POST {plain.url}/echo" in run.json["findings"][0]["message"]
 
 
@@ -101,4 +101,4 @@ def test_what_fetch_says_by_itself_does_not_help(plain, tmp_path):
         fetch("{plain.url}/echo").catch((error) => {{ throw new ToolError(error.message); }}));"""
     cases = suite(tmp_path, case("get", error=True, fault="refuse"))
     run = mcpeak("test", cases, "--json", "--", *node_kit_server(tmp_path, body))
-    assert (run.status, run.rules) == (1, {"fault/unhelpful-error"}), run
+    assert outcome(run) == (1, {"fault/unhelpful-error"}), run

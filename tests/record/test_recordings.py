@@ -9,7 +9,7 @@ import threading
 import pytest
 
 from mcpeak.api.recording import recording_contents
-from tests.record.helpers import GET, case, recording, suite
+from tests.record.helpers import GET, case, outcome, recording, suite
 from tests.record.origin import COOKIE, ISSUED_TOKEN, PAGE_TOKEN, SHAPED
 from tests.support.cli import MCPEAK, mcpeak
 from tests.support.processes import wait_until
@@ -118,7 +118,7 @@ def test_a_miss_fails_with_the_nearest_recording(plain, server, tmp_path):
     )
     reordered = case("fetch", {"url": f"{plain.url}/echo?units=metric&city=Oslo"}, "degrees")
     run = mcpeak("test", suite(tmp_path, reordered), "--session", kept, "--json", *server)
-    assert (run.status, run.rules) == (0, set()), run
+    assert outcome(run) == (0, set()), run
 
     other = case("fetch", {"url": f"{plain.url}/echo?units=metric&city=Bergen"})
     cases = suite(tmp_path, other, reordered, case("fetch", reordered["operation"]["input"]))

@@ -24,6 +24,9 @@ class RecordOptions(Options, frozen=True, kw_only=True):
     fault: Annotated[
         Fault | None, Flag("break the outbound HTTP of tool calls in this way", stored=False)
     ] = None
+    outbound_proxy: Annotated[
+        bool, Flag("catch it by proxy variables, which a client may ignore", stored=False)
+    ] = False
     observe: bool = False
 
     @property

@@ -40,7 +40,8 @@ _PAUSE_SECONDS = 0.03
 _FORBIDDEN = b"HTTP/1.1 403 Forbidden\r\nContent-Length: 0\r\nConnection: close\r\n\r\n"
 _NAMESPACE_HINT = (
     "It needs user namespaces (on Ubuntu: sysctl kernel.apparmor_restrict_unprivileged_userns=0) "
-    "and the kernel's nft_tproxy and nft_socket modules."
+    "and the kernel's nft_tproxy and nft_socket modules. "
+    "A recording can do without, less safely, by --outbound-proxy."
 )
 
 
@@ -101,7 +102,7 @@ class Gateway:
         return event
 
     async def wrap(self, launch: Launch) -> Launch:
-        if launch.argv[: len(_PROGRAM)] == _PROGRAM:
+        if _PROGRAM[-1] in launch.argv:
             return launch
         return self._in_namespace(launch) if self.mode == "namespace" else self._by_proxy(launch)
 

@@ -183,10 +183,10 @@ async def _tape_for(
 
 @asynccontextmanager
 async def intercepting(
-    server: Server, options: RecordOptions, ledger: Ledger, mode: Mode | None = None
+    server: Server, options: RecordOptions, ledger: Ledger
 ) -> AsyncIterator[Outbound]:
     async with (
-        gateway_for(server, mode) as gateway,
+        gateway_for(server, "proxy" if options.outbound_proxy else None) as gateway,
         _tape_for(server.target, options, ledger, gateway.mode) as tape,
     ):
         outbound = Outbound(server, gateway, tape, ledger)

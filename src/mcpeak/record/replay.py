@@ -65,7 +65,8 @@ class Player:
 
     def __init__(self, calls: list[Call], variables: dict[str, str], secrets: list[str]) -> None:
         self.looping = False
-        self._variables, self._secrets = variables, secrets
+        self._variables = variables
+        self._scrubber = Scrubber(variables, secrets)
         self._has_legacy = any(call.legacy_key for call in calls)
         self._used: Counter[str] = Counter()
         self._calls: dict[str, list[Call]] = {}
@@ -88,9 +89,8 @@ class Player:
             yield from legacy_keys(transfer.method, transfer.url, headers, transfer.body)
 
     def find(self, transfer: Transfer) -> Call | Miss:
-        scrubber = Scrubber(self._variables, self._secrets)
-        scrubber.learn_sent(transfer)
-        request = scrubber.request(transfer)
+        self._scrubber.learn_sent(transfer)
+        request = self._scrubber.request(transfer)
         key = next((key for key in self._keys(transfer, request) if key in self._calls), None)
         if key is None:
             return Miss(request, self._nearest(request))

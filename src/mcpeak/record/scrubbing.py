@@ -12,10 +12,11 @@ import contextlib
 import re
 from base64 import b64decode
 from collections.abc import Callable, Iterable
-from urllib.parse import parse_qsl, quote, quote_plus, unquote, urlencode
+from urllib.parse import parse_qsl, unquote, urlencode
 
 from mcpeak.formats.recording.model import Body, Call, Request, Response, body_of, json_in
 from mcpeak.masking import MASK, Masker, is_secret_name, secret_values
+from mcpeak.record.aliases import Aliases
 from mcpeak.record.traffic import HOP_BY_HOP, Answer, Transfer, header_in
 from mcpeak.values import Json, compact
 
@@ -27,7 +28,9 @@ _PAGING = re.compile(
     r"(?i)cursor|(page|next|continuation|pagination|sync|resume)[-_]?token|^after$"
 )
 # Under these names a value is a credential only if it looks like one.
-_DOUBTFUL = re.compile(r"(?i)(^|[-_])(key|sig|signature|auth|appid|session|sessionid|sid|jwt)$")
+_DOUBTFUL = re.compile(
+    r"(?i)(^|(?<!idempotency)[-_])(key|sig|signature|auth|appid|session|sessionid|sid|jwt)$"
+)
 _INSIDE_SECRET = "within-auth"
 _OPAQUE = re.compile(r"(?=.{0,64}\d)[\w%+/=.~:-]{16,}")
 _PARAMETER = re.compile(r"(?<=[?&;])([\w-]{1,40}+=)([\w%+/=.~:-]++)")
@@ -65,6 +68,15 @@ def _walk(value: Json, hide: Hide, text: Callable[[str, str], str], name: str = 
     return 0 if is_pin else value
 
 
+def _is_distinct(value: str) -> bool:
+    """Whether it can be sought elsewhere. A word, such as "required", would be found anywhere."""
+    return len(value) >= (16 if value.replace(" ", "").isalpha() else _SEARCHED_LENGTH)
+
+
+def _is_paging(name: str, value: str) -> bool:
+    return bool(_PAGING.search(name)) and "://" not in value
+
+
 def _says_more(name: str) -> bool:
     return is_secret_name(name) or bool(_PAGING.search(name))
 
@@ -73,37 +85,40 @@ class Scrubber:
     """`variables` are the server's, and `others` more values that it was given."""
 
     def __init__(self, variables: dict[str, str], others: Iterable[str] = ()) -> None:
-        self._aliases: dict[str, str] = {}
-        self._pattern: re.Pattern[str] | None = None
+        self._aliases = Aliases()
+        self._page_tokens: set[str] = set()
+        self._in_response = False
         self._masker = Masker()
         self._issued = 0
         secrets = secret_values(variables)
         for name, value in variables.items():
             if value in secrets:
-                self._alias(value, f"[REDACTED:{name}]")
+                self._aliases.add(value, f"[REDACTED:{name}]")
+            elif value.startswith(("http://", "https://")):
+                # The path of a webhook is its credential.
+                for part in filter(_OPAQUE.fullmatch, re.split("[/?&=]", value)[3:]):
+                    self._aliases.add(part, MASK)
         for value in others:
-            self._alias(value, MASK)
-
-    def _alias(self, value: str, alias: str) -> None:
-        escaped = compact(value)[1:-1]
-        forms = (value, quote(value, safe=""), quote_plus(value), escaped.replace("/", "\\/"))
-        for form in (*forms, escaped):
-            self._aliases.setdefault(form, alias)
-        self._pattern = None
+            self._aliases.add(value, MASK)
 
     def _learn(self, value: str) -> str:
-        if len(value) >= _SEARCHED_LENGTH and not _STAND_IN.fullmatch(value):
-            self._alias(value, MASK)
+        if _is_distinct(value) and not _STAND_IN.fullmatch(value):
+            self._aliases.add(value, MASK)
         return value
 
     def _issue(self, value: str) -> str:
-        if len(value) >= _SEARCHED_LENGTH and value not in self._aliases:
+        if _is_distinct(value) and self._aliases.get(value) is None:
             self._issued += 1
-            self._alias(value, f"redacted-{self._issued}")
+            self._aliases.add(value, f"redacted-{self._issued}")
         return value
 
     def _hide(self, value: str) -> str:
-        return self._aliases.get(value, MASK)
+        return self._aliases.get(value) or MASK
+
+    def _note_paging(self, name: str, value: str) -> str:
+        if _is_paging(name, value):
+            self._page_tokens.add(value)
+        return value
 
     def learn_issued(self, answer: Answer) -> None:
         for name, value in answer.headers:
@@ -132,19 +147,12 @@ class Scrubber:
         for name, value in pairs:
             if _is_credential(name, value):
                 self._learn(value)
-        _walk(json_in(transfer.body), self._learn, lambda _, text: text)
-
-    def _known(self, text: str) -> str:
-        if not self._aliases:
-            return text
-        if self._pattern is None:
-            values = sorted(self._aliases, key=len, reverse=True)
-            self._pattern = re.compile("|".join(map(re.escape, values)))
-        return self._pattern.sub(lambda match: self._aliases[match[0]], text)
+            self._note_paging(name, value)
+        _walk(json_in(transfer.body), self._learn, self._note_paging)
 
     def _text(self, name: str, text: str) -> str:
-        known = self._known(text)
-        if _PAGING.search(name):
+        known = self._aliases.applied(text)
+        if _is_paging(name, text) or (self._in_response and text in self._page_tokens):
             return known
         if "=" in known:
             known = _PARAMETER.sub(lambda m: self._named(m[1], m[1][:-1], m[2]), known)
@@ -205,7 +213,9 @@ class Scrubber:
             text = data.decode("latin-1")
             is_text = re.search("text|json|xml", kind)
             return Body(
-                base64=(self._text("", text) if is_text else self._known(text)).encode("latin-1")
+                base64=(self._text("", text) if is_text else self._aliases.applied(text)).encode(
+                    "latin-1"
+                )
             )
         if re.search("event-stream|ndjson|jsonl", kind):
             return Body(lines=[self._line(line) for line in body.lines])
@@ -242,7 +252,7 @@ class Scrubber:
             elif name.lower() not in dropped:
                 headers.append(f"{name}: {self._field(name, value)}")
         body = self._body(bytes(answer.body), header_in(answer.headers, "content-type"))
-        reason = self._known(answer.reason)
+        reason = self._aliases.applied(answer.reason)
         return Response(
             status=answer.status, reason=reason, headers=headers, body=body, end=answer.end
         )
@@ -253,15 +263,16 @@ class Scrubber:
             self.learn_sent(transfer)
             if transfer.answer:
                 self.learn_issued(transfer.answer)
+        requests = [self.request(transfer) for transfer in transfers]
+        # A replay cannot know every page token, so requests are scrubbed without them.
+        self._in_response = True
         calls = [
             Call(
-                request=self.request(transfer),
-                response=self._response(transfer.answer, transfer.method)
-                if transfer.answer
-                else None,
-                silent=not (transfer.answer or transfer.unreachable),
+                request=request,
+                response=self._response(each.answer, each.method) if each.answer else None,
+                silent=not (each.answer or each.unreachable),
             )
-            for transfer in transfers
+            for request, each in zip(requests, transfers, strict=True)
         ]
         return sorted(calls, key=lambda call: NAMED_MASK.sub(MASK, compact(call.request)))
 
