@@ -10,6 +10,8 @@ STDERR_BYTES = 64 * KIB
 LIST_PAGES = 1000
 LIST_BYTES = 64 * MIB
 INPUT_ROUNDS = 10
+# From a language model, or a command of the user's.
+ANSWER_BYTES = 16 * MIB
 # Messages that a server may send unasked between two replies.
 UNSOLICITED_MESSAGES = 100_000
 

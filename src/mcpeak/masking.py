@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from functools import cache, lru_cache
 
-from mcpeak.values import Json, compact
+from mcpeak.values import Json, as_object, compact
 
 MASK = "[REDACTED]"
 
@@ -67,6 +67,18 @@ def secret_values(variables: Mapping[str, str]) -> list[str]:
             len(value) >= 12 and re.fullmatch(r"[\w+=-][\w+=/.-]*", value) and "/" not in value[:12]
         )
     ]
+
+
+def secrets_in(value: Json, is_secret: bool = False) -> Iterator[str]:
+    """The texts that data holds under secret names."""
+    if type(value) is dict:
+        for key, item in value.items():
+            yield from secrets_in(item, is_secret or is_secret_name(key))
+    elif type(value) is list:
+        for item in value:
+            yield from secrets_in(item, is_secret)
+    elif is_secret and type(value) is str and len(value) >= 4:
+        yield value
 
 
 def _mask_assignments(text: str) -> str:
@@ -131,6 +143,14 @@ class Masker:
         if type(value) is list:
             return [self.value(item) for item in value]
         return self.text(value) if type(value) is str else value
+
+    def message(self, message: Json) -> Json:
+        """A masked copy of a JSON-RPC message, which may hold schemas."""
+        fields = as_object(message)
+        has_schemas = as_object(fields.get("result")).keys() & {"tools", "inputRequests"}
+        if has_schemas or fields.get("method") == "elicitation/create":
+            return self.strings(message)
+        return self.value(message)
 
     def strings(self, value: Json) -> Json:
         if type(value) is dict:

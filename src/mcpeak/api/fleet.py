@@ -8,11 +8,9 @@ import re
 from collections.abc import Awaitable, Callable, Sequence
 from typing import Protocol, TypeVar
 
-import msgspec
-
 from mcpeak.api.expected import hold_against_expected
-from mcpeak.errors import FileError, UsageError, WireError
-from mcpeak.formats.documents import load_document
+from mcpeak.errors import UsageError, WireError
+from mcpeak.formats.stored import load_stored
 from mcpeak.formats.targets import masker_for
 from mcpeak.options.fleet import FleetOptions
 from mcpeak.options.settings import Settings
@@ -21,6 +19,7 @@ from mcpeak.report.events import Emit, Event, Progress
 from mcpeak.report.findings import Report
 from mcpeak.report.ledger import Ledger
 from mcpeak.report.merging import UNREACHABLE, as_member, merge_reports
+from mcpeak.tasks import all_or_none
 from mcpeak.wire.target import Target
 
 Member = tuple[Target, Settings]
@@ -79,13 +78,7 @@ async def side_by_side(
             except WireError as error:
                 return error
 
-    tasks = [asyncio.create_task(one(*member)) for member in members]
-    try:
-        return list(await asyncio.gather(*tasks))
-    finally:
-        for task in tasks:
-            task.cancel()
-        await asyncio.gather(*tasks, return_exceptions=True)
+    return await all_or_none(one(*member) for member in members)
 
 
 def combine(
@@ -112,14 +105,7 @@ def unreachable(command: str, target: Target, settings: Settings, error: WireErr
 
 
 def load_report(path: str) -> Report:
-    try:
-        report = msgspec.convert(load_document(path).value, Report)
-    except msgspec.ValidationError as error:
-        hint = "Make it with --json, from any command that judges but test."
-        raise FileError(f"{path} is not an mcpeak report: {error}.", hint=hint) from error
-    if report.schema_version != 1:
-        raise FileError(f"{path} is a report of version {report.schema_version}, and we read 1.")
-    return report
+    return load_stored(path, Report, "the report of a command that judges", "schemaVersion")
 
 
 def merge(reports: Sequence[Report]) -> Report:

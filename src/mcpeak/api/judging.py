@@ -22,15 +22,22 @@ Layer = Callable[[Subject], Awaitable[None]]
 
 @asynccontextmanager
 async def examine(
-    target: Target, settings: Settings, emit: Emit | None = None, *, ledger: Ledger | None = None
+    target: Target,
+    settings: Settings,
+    emit: Emit | None = None,
+    *,
+    ledger: Ledger | None = None,
+    before: Callable[[Subject], None] | None = None,
 ) -> AsyncIterator[Subject]:
-    """A subject whose catalogue has been read."""
+    """A subject whose catalogue has been read. `before` gets it ahead of the first launch."""
     ledger = ledger or Ledger(settings, masker_for(target), emit)
     # A mistake in that file should not cost a whole run.
     load_expected(settings)
     async with open_server(target, settings, ledger) as server:
         subject = Subject(server, settings, ledger)
         ledger.progress("connect")
+        if before:
+            before(subject)
         await subject.open()
         yield subject
 

@@ -29,6 +29,10 @@ async def open_server(target: Target, settings: Settings, ledger: Ledger) -> Asy
     server.on_process.append(hide_ports)
     try:
         async with AsyncExitStack() as stack:
+            if settings.sandbox and not target.tools_file:
+                from mcpeak.api.isolation import isolate
+
+                await stack.enter_async_context(isolate(server, settings, ledger))
             if settings.of(RecordOptions).active:
                 from mcpeak.api.recording import outbound
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import asyncio
-from collections.abc import AsyncIterator, Callable, Sequence
+from collections.abc import AsyncIterator, Callable, Iterable, Sequence
 from contextlib import asynccontextmanager
 from functools import partial
 
@@ -94,7 +94,7 @@ async def open_runner(
     ledger = ledger or Ledger(settings, masker_for(target))
     revision = preferred_revision(settings.spec_version)
     async with open_server(target, settings, ledger) as server:
-        hooks = hooks_of(server, settings)
+        hooks = hooks_of(server, settings, suite.cases)
         async with Runner(
             server, suite, settings, ledger.masker, revision=revision, hooks=hooks
         ) as runner:
@@ -108,9 +108,19 @@ def settings_for(suites: Sequence[Suite], settings: Settings) -> Settings:
     return replace(settings, jobs=1) if settings.of(RecordOptions).fault else settings
 
 
-def hooks_of(server: Server, settings: Settings, *, only_suites: bool = True) -> Hooks:
+def hooks_of(
+    server: Server, settings: Settings, cases: Iterable[JsonObject], *, only_suites: bool = True
+) -> Hooks:
     """What the layers around `server` lend to its suites."""
     hooks = Hooks()
+    if settings.sandbox:
+        from mcpeak.api.isolation import sandbox_of
+        from mcpeak.sandbox.effects import EFFECTS_LOG
+
+        if sandbox := sandbox_of(server):
+            hooks.read_file = sandbox.read
+            files = (spec.get("file") for case in cases for spec in case["assertions"])
+            sandbox.watching |= EFFECTS_LOG in files
     if settings.of(RecordOptions).active:
         from mcpeak.api.recording import fault_hook
 
@@ -138,10 +148,11 @@ def _sessions(
     *,
     owns_server: bool,
 ) -> list[Session]:
-    hooks = hooks_of(server, ledger.settings, only_suites=owns_server)
-    tools = {case["operation"].get("tool") for _, cases in chosen for case in cases}
+    everything = [case for _, cases in chosen for case in cases]
+    hooks = hooks_of(server, ledger.settings, everything, only_suites=owns_server)
+    hooks.require_for(everything)
+    tools = {case["operation"].get("tool") for case in everything}
     ledger.examined.update(f"tools/{tool}" for tool in tools if tool)
-    hooks.require_for(case for _, cases in chosen for case in cases)
     runner = partial(
         Runner,
         server,

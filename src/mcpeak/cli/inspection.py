@@ -133,7 +133,7 @@ class Inspection:
         output.write_lines(self._style.fields(rows, indent=0))
 
     def _show_reply(self, reply: Reply) -> int:
-        message = self._mask(reply.message, reply.result)
+        message = self._masker.message(reply.message)
         masked = Reply(message)
         if self._arguments.json:
             output.write_json({"error": masked.error} if masked.error else message.get("result"))
@@ -147,17 +147,12 @@ class Inspection:
             output.write_lines([inert(part) for part in parts])
         return int(reply.refused or reply.needs_input)
 
-    def _mask(self, message: Json, result: JsonObject) -> Json:
-        # In a list of tools, a key named "token" is a parameter's schema and no secret.
-        return self._masker.strings(message) if "tools" in result else self._masker.value(message)
-
     def _trace(self, frame: Frame) -> None:
         if frame.raw:
-            result = as_object(as_object(frame.message).get("result"))
             text = (
                 self._masker.text(frame.raw.decode(errors="replace"))
                 if frame.message is None
-                else compact(self._mask(frame.message, result))
+                else compact(self._masker.message(frame.message))
             )
             output.warn(inert(f"{'->' if frame.sent else '<-'} {text}"))
         elif frame.exchange and frame.exchange.status >= 300:

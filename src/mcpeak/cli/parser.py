@@ -22,6 +22,10 @@ class Arguments(argparse.Namespace):
     launch: list[str]
     groups: list[type[Options]]
 
+    def set(self, group: type[Options], field: str, value: object) -> None:
+        """Give a declared option a value that came in another form than its flag."""
+        setattr(self, f"{group.__name__}.{field}", value)
+
     def over(self, base: Group) -> Group:
         """`base`, with the values that the command line gives for its group."""
         prefix = f"{type(base).__name__}."
@@ -93,7 +97,7 @@ class Parser(argparse.ArgumentParser):
         if (launch or values) and not self._takes_target:
             self.error("This command starts no server, so it takes nothing after -- or --arg")
         if values:
-            setattr(arguments, f"{ServerOptions.__name__}.arg", values)
+            arguments.set(ServerOptions, "arg", values)
         if unknown and unknown[0].startswith("-"):
             flag = unknown[0].partition("=")[0]
             hint = did_you_mean(flag, self._option_string_actions) or self._help_hint

@@ -14,11 +14,14 @@ from mcpeak.report.terminal import one_line
 _CLEAR = "\r\x1b[K"
 _REDRAW_SECONDS = 0.08
 
+# A front end that runs a command for its report takes the events here.
+listeners: list[Emit] = []
+
 
 @contextmanager
 def progress_line() -> Iterator[Emit | None]:
-    if not sys.stderr.isatty() or os.environ.get("TERM") == "dumb":
-        yield None
+    if listeners or not sys.stderr.isatty() or os.environ.get("TERM") == "dumb":
+        yield listeners[-1] if listeners else None
         return
     drawn_at, stage = 0.0, ""
 

@@ -2,19 +2,14 @@
 
 from __future__ import annotations
 
-import os
-
 from msgspec import Struct
 
 from mcpeak.formats.documents import (
-    BadSyntax,
-    Document,
     Problem,
-    parse_document,
-    parse_json_lines,
+    load_rows,
 )
-from mcpeak.formats.files import PathLike, read_text
-from mcpeak.values import Json, JsonObject, JsonPath, as_list, as_object, as_text, parse_or_none
+from mcpeak.formats.files import PathLike
+from mcpeak.values import Json, JsonObject, JsonPath, as_list, as_object, as_text
 
 
 class Catalog(Struct, kw_only=True):
@@ -40,7 +35,12 @@ def named(items: Json) -> list[JsonObject]:
 
 def load_catalog(path: PathLike) -> Catalog:
     """A `tools/list` result (alone or in its response), an array of tools, or JSON Lines."""
-    document = _parse(os.fspath(path), read_text(path))
+    return read_catalog_file(path)[0]
+
+
+def read_catalog_file(path: PathLike) -> tuple[Catalog, JsonObject]:
+    """With the object that holds the lists, if there is one."""
+    document = load_rows(path)
     root, at = document.value, tuple[str | int, ...]()
     if "result" in as_object(root):
         root, at = root["result"], ("result",)
@@ -52,7 +52,7 @@ def load_catalog(path: PathLike) -> Catalog:
         raise document.invalid(problems)
     top = as_object(root) if tools != [root] else {}
     info = as_object(top.get("serverInfo") or top.get("server"))
-    return Catalog(
+    catalog = Catalog(
         name=as_text(info.get("name")),
         version=as_text(info.get("version")),
         instructions=as_text(top.get("instructions")),
@@ -61,16 +61,7 @@ def load_catalog(path: PathLike) -> Catalog:
         resource_templates=objects(top.get("resourceTemplates")),
         prompts=objects(top.get("prompts")),
     )
-
-
-def _parse(name: str, text: str) -> Document:
-    try:
-        return parse_document(name, text)
-    except BadSyntax:
-        # JSON Lines also comes under other names, and from pipes.
-        if isinstance(parse_or_none(text.lstrip().partition("\n")[0]), dict):
-            return parse_json_lines(name, text)
-        raise
+    return catalog, top
 
 
 def _problems(tools: Json, at: JsonPath) -> list[Problem]:

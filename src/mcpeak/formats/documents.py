@@ -14,7 +14,7 @@ from msgspec import Struct
 
 from mcpeak.errors import FileError
 from mcpeak.formats.files import PathLike, read_text
-from mcpeak.values import Json, JsonPath, deeper_than, format_path
+from mcpeak.values import Json, JsonPath, deeper_than, format_path, parse_or_none
 
 DEPTH = 300
 _PROBLEMS_SHOWN = 100
@@ -89,6 +89,18 @@ def load_document(path: PathLike) -> Document:
     """YAML, JSON Lines (as an array) or JSON, by the file's extension."""
     name = os.fspath(path)
     return parse_document(name, read_text(name))
+
+
+def load_rows(path: PathLike) -> Document:
+    """For a list of objects, which also comes as JSON Lines under other names and from pipes."""
+    name = os.fspath(path)
+    text = read_text(name)
+    try:
+        return parse_document(name, text)
+    except BadSyntax:
+        if isinstance(parse_or_none(text.lstrip().partition("\n")[0]), dict):
+            return parse_json_lines(name, text)
+        raise
 
 
 def parse_document(name: str, text: str) -> Document:

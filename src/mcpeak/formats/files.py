@@ -63,9 +63,9 @@ def write_file(
         raise FileError(f"Cannot write {os.fspath(path)}: {error.strerror}.") from error
 
 
-def refuse_to_overwrite(path: PathLike) -> None:
+def refuse_to_overwrite(path: PathLike, hint: str = "Add --force to replace it.") -> None:
     if os.path.lexists(path):
-        raise FileError(f"{os.fspath(path)} already exists.", hint="Add --force to replace it.")
+        raise FileError(f"{os.fspath(path)} already exists.", hint=hint)
 
 
 def _replace(path: str, content: bytes, private: bool) -> None:

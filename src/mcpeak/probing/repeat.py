@@ -50,10 +50,10 @@ def repeat_command(
         session = outbound.record_session or outbound.session
         words += flag("--session", session) if session else []
         words += flag("--fault", outbound.fault) if outbound.fault else []
-    return shlex.join([*words, *(target.flags or _plain_flags(target))])
+    return shlex.join([*words, *(target.flags or plain_flags(target))])
 
 
-def _plain_flags(target: Target) -> list[str]:
+def plain_flags(target: Target) -> list[str]:
     """For a target that a program made."""
     words = flag("--tools", target.tools_file) if target.tools_file else []
     words += [word for url in target.urls for word in flag("--url", url)]

@@ -30,7 +30,8 @@ def _escape(character: str) -> str:
 
 
 def one_line(text: str, length: int = 200) -> str:
-    return inert(shorten(" ".join(text[: 4 * length].split()), length))
+    line = " ".join(text[: 4 * length].split())
+    return inert(line if len(line) <= length else line[: length - 1] + "…")
 
 
 def counted(number: int, noun: str) -> str:
@@ -58,7 +59,7 @@ class Style:
             bool(body) and all(type(row[index]) in (int, float, type(None)) for row in body)
             for index in range(len(columns))
         ]
-        cells = [[one_line(cell_text(cell), 100) for cell in row] for row in [list(columns), *body]]
+        cells = [[one_line(cell_text(cell), 80) for cell in row] for row in [list(columns), *body]]
         widths = [max(map(_width, column)) for column in zip(*cells, strict=True)]
         lines = ["  ".join(map(_pad, row, widths, numeric)).rstrip() for row in cells]
         return [self("dim", lines[0]), *lines[1:]]

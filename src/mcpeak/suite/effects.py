@@ -19,6 +19,7 @@ from mcpeak.wire.messages import META_LOG_LEVEL, Frame
 _POLL_SECONDS = 0.01
 _WAIT_MS = 1000
 _QUIET_MS = 250
+_SETTLE_MS = 100
 _SHOWN = 5
 _PROGRESS = "notifications/progress"
 _UPDATED = "notifications/resources/updated"
@@ -63,7 +64,7 @@ class Effects:
     async def begin(self, token: str, specs: list[JsonObject]) -> None:
         self._client.on_notification.append(self._notifications.append)
         self._client.connection.taps.append(self._see)
-        self._logs = {s["file"]: self._read(s["file"]) for s in specs if s["type"] == "logContains"}
+        self._logs = {s["file"]: self._read(s["file"]) for s in specs if "file" in s}
         wanted = [spec for spec in specs if spec["type"] == "notified"]
         methods = {spec["method"] for spec in wanted}
         if _PROGRESS in methods:
@@ -122,6 +123,8 @@ class Effects:
             return await self._judge_cancellation(spec)
         if spec["type"] == "notified":
             return await self._judge_notifications(spec)
+        if spec["type"] == "logLacks":
+            return await self._judge_absence(spec)
         return await self._judge_log(spec)
 
     async def _judge_cancellation(self, spec: JsonObject) -> Diagnostic | None:
@@ -187,11 +190,31 @@ class Effects:
         lines = now.removeprefix(old).splitlines()
         return [line.decode(errors="replace") for line in lines if line not in had]
 
-    async def _judge_log(self, spec: JsonObject) -> Diagnostic | None:
-        def logged() -> bool:
-            return any(matches(spec["pattern"], line) for line in self._new_lines(spec["file"]))
+    def _matching_lines(self, spec: JsonObject) -> list[str]:
+        return [line for line in self._new_lines(spec["file"]) if matches(spec["pattern"], line)]
 
-        if await _eventually(logged, spec.get("withinMs", _WAIT_MS)):
+    async def _judge_absence(self, spec: JsonObject) -> Diagnostic | None:
+        await _eventually(
+            lambda: bool(self._matching_lines(spec)), spec.get("withinMs", _SETTLE_MS)
+        )
+        try:
+            self._read_file(spec["file"])
+        except FileNotFoundError:
+            hint = "Correct the path. The sandbox's effects log exists only under --sandbox."
+            return Diagnostic("LOG_MISSING", f"There is no {spec['file']} to look in.", hint)
+        if not (lines := self._matching_lines(spec)):
+            return None
+        return Diagnostic(
+            "LOG_LINE_FOUND",
+            f"{spec['file']} gained a line that it must not.",
+            "Stop the server from doing what the line says.",
+            notes=[f"new line: {self._privacy.body(line, 400)}" for line in lines[:_SHOWN]],
+        )
+
+    async def _judge_log(self, spec: JsonObject) -> Diagnostic | None:
+        if await _eventually(
+            lambda: bool(self._matching_lines(spec)), spec.get("withinMs", _WAIT_MS)
+        ):
             return None
         lines = self._new_lines(spec["file"])
         return Diagnostic(

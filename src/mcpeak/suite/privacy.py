@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
 from itertools import islice
 
 from mcpeak.formats.suite.loading import Suite
-from mcpeak.masking import MASK, Masker, is_secret_name
+from mcpeak.masking import MASK, Masker, is_secret_name, secrets_in
 from mcpeak.report.trimming import BodyBudget
 from mcpeak.values import Json, JsonObject, JsonPath, compact, encode, parse_or_none, shorten
 
@@ -16,17 +15,6 @@ _SMALL_BYTES = 1024
 # Each known secret costs a search of every quoted text.
 _SUITE_SECRETS = 256
 _LITERAL_KEYWORDS = ("const", "enum", "stringContains", "equals", "params")
-
-
-def _secrets_in(value: Json, is_secret: bool = False) -> Iterator[str]:
-    if type(value) is dict:
-        for key, item in value.items():
-            yield from _secrets_in(item, is_secret or is_secret_name(key))
-    elif type(value) is list:
-        for item in value:
-            yield from _secrets_in(item, is_secret)
-    elif is_secret and type(value) is str and len(value) >= 4:
-        yield value
 
 
 class Privacy:
@@ -40,7 +28,7 @@ class Privacy:
         self._learnt: set[str] = set()
 
     def learn(self, value: Json) -> None:
-        new = set(_secrets_in(value)) - self._learnt
+        new = set(secrets_in(value)) - self._learnt
         if new and len(self._learnt) < _SUITE_SECRETS:
             self._learnt |= new
             self._echoes.hide(sorted(new))
@@ -51,7 +39,7 @@ class Privacy:
             suite = self._suite.value
             sent = [suite.get("variables"), suite.get("answers")]
             sent += [[case["operation"], case.get("answers")] for case in self._suite.cases]
-            self._sent = Masker(islice(dict.fromkeys(_secrets_in(sent)), _SUITE_SECRETS))
+            self._sent = Masker(islice(dict.fromkeys(secrets_in(sent)), _SUITE_SECRETS))
         return self._sent
 
     def text(self, text: str, length: int = OBSERVED_LENGTH) -> str:

@@ -35,9 +35,9 @@ def parse_url(text: str) -> URL:
 
 
 def client_session(
-    *, tls: ssl.SSLContext | bool = True, unix_socket: str | None = None
+    *, tls: ssl.SSLContext | bool = True, unix_socket: str | None = None, use_proxy: bool = False
 ) -> aiohttp.ClientSession:
-    """A session without cookies, proxies or timeouts: its user bounds each wait."""
+    """A session without cookies or timeouts: its user bounds each wait."""
     connector = (
         aiohttp.UnixConnector(unix_socket, limit=0)
         if unix_socket
@@ -45,6 +45,7 @@ def client_session(
     )
     return aiohttp.ClientSession(
         connector=connector,
+        trust_env=use_proxy,
         cookie_jar=aiohttp.DummyCookieJar(),
         timeout=aiohttp.ClientTimeout(total=None),
         max_line_size=_HEADER_BYTES,

@@ -29,7 +29,7 @@ class PolledPipes:
         self._output: int | None = sink.fileno()
         self._on_read = on_read
         self._unsent = bytearray()
-        self._waiting_for_room = False
+        self._waiting_for_room = self._closing = False
         os.set_blocking(source.fileno(), False)
         os.set_blocking(sink.fileno(), False)
         self._loop.add_reader(source.fileno(), self._read)
@@ -87,8 +87,16 @@ class PolledPipes:
                 self._loop.add_writer(self._output, self._flush)
             else:
                 self._loop.remove_writer(self._output)
+        if self._closing and not self._unsent:
+            self.close_output()
+
+    def close_when_sent(self) -> None:
+        self._closing = True
+        self._flush()
 
     def close_output(self) -> None:
+        """What does not fit in the pipe now is dropped."""
+        self._closing = False
         if self._output is not None:
             if self._unsent:
                 self._flush()
@@ -144,6 +152,8 @@ class ThreadedPipes:
 
     def close_output(self) -> None:
         self._queue.put(None)
+
+    close_when_sent = close_output
 
     def close_input(self) -> None:
         self._on_read = None

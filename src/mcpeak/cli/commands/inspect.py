@@ -11,6 +11,7 @@ mcpeak inspect tools -- python server.py
 mcpeak inspect call search query=milk limit=3 -- python server.py
 mcpeak inspect call search '{"query": "milk"}' --trace -- python server.py
 mcpeak inspect raw tools/list --json --url http://127.0.0.1:8000/mcp
+mcpeak inspect tui -- python server.py
 """
 
 # Each action, with what its first word names.
@@ -23,6 +24,7 @@ ACTIONS = {
     "read": "a resource's URI",
     "prompt": "a prompt",
     "raw": "a method",
+    "tui": None,
 }
 
 
@@ -53,6 +55,10 @@ def run(arguments: Arguments) -> int:
         hint = "A server's command goes after --."
         raise UsageError(f'inspect {action} does not expect "{words[0]}".', hint=hint)
     target, settings = target_of(arguments)
+    if action == "tui":
+        from mcpeak.tui.app import run_tui
+
+        return run_tui(target, settings)
     start_early(target, settings)
 
     import asyncio

@@ -80,6 +80,7 @@ ASSERTIONS = _typed(
         "maxSize": "bytes:count",
         "notified": "method:text params?:input min?:count max?:count withinMs?:timeout",
         "logContains": "file:text pattern:pattern withinMs?:timeout",
+        "logLacks": "file:text pattern:pattern withinMs?:timeout",
         "cancelled": "quietMs?:timeout",
     }
 )
@@ -93,7 +94,7 @@ ONLY_FOR = {
     "structuredContentMatchesSchema": "callTool",
 }
 # A cancelled call has no reply, so only what happens beside one can be asserted.
-WITHOUT_REPLY = ("cancelled", "notified", "logContains")
+WITHOUT_REPLY = ("cancelled", "notified", "logContains", "logLacks")
 
 # The schema subset: each keyword's kind, and the `type` that must stand beside it.
 SUBSET: dict[str, tuple[str, tuple[str, ...]]] = {

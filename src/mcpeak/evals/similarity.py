@@ -1,0 +1,63 @@
+"""Picking tools offline, by how near a query is in meaning to each tool's name and description."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from mcpeak.evals.scoring import Pick
+from mcpeak.formats.cases import Case
+from mcpeak.models.embedding import Embedder
+from mcpeak.values import JsonObject, as_text
+
+# Below this similarity to every tool, a query that should get no tool counts as getting none.
+_UNRELATED = 0.25
+_QUERIES_AT_ONCE = 512
+
+
+class Ranker:
+    """Scores whole texts, and adds each query word's best match, weighted by its rarity.
+
+    The second part keeps "delete" and "create" apart, which a whole text's vector blurs.
+    """
+
+    def __init__(self, embedder: Embedder, tools: Sequence[JsonObject]) -> None:
+        self._embedder = embedder
+        self._names = [tool["name"] for tool in tools]
+        names = [_words(name) for name in self._names]
+        about = [
+            as_text(tool.get("description")) or name
+            for tool, name in zip(tools, names, strict=True)
+        ]
+        whole = embedder.embed([f"{name}: {text}" for name, text in zip(names, about, strict=True)])
+        views = [whole, whole, embedder.embed(about), embedder.embed(names)]
+        self._vectors = np.mean([[each.vector for each in view] for view in views], axis=0)
+        self._tokens = np.concatenate([each.token_vectors for each in whole])
+        self._starts = np.cumsum([0, *(len(each.token_ids) for each in whole[:-1])])
+        self._tools_with = Counter(token for each in whole for token in set(each.token_ids))
+
+    def picks(self, cases: Sequence[Case]) -> Iterator[Pick]:
+        for start in range(0, len(cases), _QUERIES_AT_ONCE):
+            batch = cases[start : start + _QUERIES_AT_ONCE]
+            for case, query in zip(
+                batch, self._embedder.embed([c.query for c in batch]), strict=True
+            ):
+                scores = similarity = self._vectors @ query.vector
+                if not case.tools and similarity.max() < _UNRELATED:
+                    yield Pick(None)
+                    continue
+                if query.token_ids:
+                    matches = np.maximum.reduceat(
+                        query.token_vectors @ self._tokens.T, self._starts, 1
+                    )
+                    seen_in = np.array([self._tools_with[token] for token in query.token_ids])
+                    rarity = np.log1p(len(self._names) / (1 + seen_in))
+                    scores = similarity + rarity @ matches / rarity.sum()
+                yield Pick(self._names[int(scores.argmax())])
+
+
+def _words(name: str) -> str:
+    return " ".join(re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|[^\W_a-zA-Z]+", name)).lower() or name
