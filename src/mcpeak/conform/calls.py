@@ -1,0 +1,179 @@
+"""The tool calls that a session makes, within the policy. Many rules judge the same few."""
+
+from __future__ import annotations
+
+import asyncio
+import re
+from math import inf
+
+from msgspec import Struct
+
+from mcpeak.conform.opening import restart
+from mcpeak.conform.outcome import Outcome
+from mcpeak.conform.requirement import Fault, NotApplicable, Untested
+from mcpeak.conform.session import GRACE_SECONDS, Session, once
+from mcpeak.errors import CallTimeout, WireError
+from mcpeak.schema.validation import SchemaError
+from mcpeak.values import JsonObject, as_object
+from mcpeak.wire.client import Client
+from mcpeak.wire.connection import Call
+from mcpeak.wire.exchange import HeaderChanges
+from mcpeak.wire.messages import MISSING_CAPABILITY
+
+NO_TOOL = "no tool that may be called fits; add --sandbox or --allow-tool NAME"
+NO_SUCCESS = "no call succeeded; give working arguments with --fixtures"
+# The other layers of a check need the rest of a limited tool's calls.
+_LIMITED_CALLS = 2
+# Unless --timeout says otherwise. A slow tool is no fault, and other tools show the same rules.
+_PATIENCE_SECONDS = 3.0
+
+
+class Trial(Struct):
+    """A valid call. `progress` holds the time at which each such notification came."""
+
+    tool: JsonObject
+    arguments: JsonObject
+    outcome: Outcome
+    seconds: float
+    progress: list[float]
+
+    @property
+    def name(self) -> str:
+        return str(self.tool["name"])
+
+    @property
+    def params(self) -> JsonObject:
+        return {"name": self.name, "arguments": self.arguments}
+
+    @property
+    def wants_input(self) -> bool:
+        reply = self.outcome.reply
+        named = reply.refused and re.search(r"(?i)elicit|sampling|\broots\b", reply.text)
+        return reply.needs_input or reply.code == MISSING_CAPABILITY or bool(named)
+
+    def fault(self, message: str, **fields: object) -> Fault:
+        return self.outcome.fault(message, tool=self.name, input=self.arguments, **fields)
+
+
+def is_unlimited(session: Session, tool: JsonObject) -> bool:
+    return session.subject.policy.allowance(tool) == inf
+
+
+def may_call(session: Session, tool: JsonObject) -> bool:
+    if is_unlimited(session, tool):
+        return True
+    spare = session.spent[tool["name"]] < _LIMITED_CALLS
+    return session.newest and spare and session.subject.policy.remaining(tool) >= 1
+
+
+def task_support(tool: JsonObject) -> str:
+    return str(as_object(tool.get("execution")).get("taskSupport", "forbidden"))
+
+
+def callable_tools(session: Session) -> list[tuple[JsonObject, JsonObject]]:
+    """Each with valid arguments. This revision's own list must permit a tool too."""
+    session.needs_calls()
+    policy = session.subject.policy
+    listed: dict[str, JsonObject] = {}
+    for tool in sorted(session.catalog.tools, key=policy.allowance, reverse=True):
+        listed[tool["name"]] = tool
+    found = []
+    for tool in session.subject.tools:
+        own = listed.get(tool["name"])
+        if own is None or not may_call(session, tool):
+            continue
+        # The first revision has no annotations, so the main list's stand in for them.
+        own = {"annotations": tool.get("annotations"), **own}
+        try:
+            if policy.allowance(own) >= policy.allowance(tool):
+                own["annotations"] = tool.get("annotations")
+                found.append((own, session.subject.arguments_for(own)))
+        except SchemaError:
+            continue
+    return found
+
+
+def start_call(
+    session: Session,
+    tool: JsonObject,
+    params: JsonObject,
+    headers: HeaderChanges | None = None,
+    client: Client | None = None,
+) -> Call:
+    if not may_call(session, tool):
+        raise Untested(NO_TOOL)
+    session.subject.spend(tool)
+    session.spent[tool["name"]] += 1
+    client = client or session.client
+    request = client.build("tools/call", {"name": tool["name"], **params})
+    timeout = session.subject.settings.timeout or _PATIENCE_SECONDS
+    return client.send(request, headers=headers, timeout=timeout)
+
+
+async def call(
+    session: Session,
+    tool: JsonObject,
+    params: JsonObject,
+    headers: HeaderChanges | None = None,
+    client: Client | None = None,
+) -> Outcome:
+    """A tool that is slow or crashes is noted here, and leaves its rule untested."""
+    name = tool["name"]
+    try:
+        return await session.outcome(start_call(session, tool, params, headers, client))
+    except CallTimeout as error:
+        reason = f"{error.message[:-1]}; raise --timeout"
+        session.ledger.skip(reason, tool=name)
+        try:
+            await session.barrier(timeout=GRACE_SECONDS)
+        except WireError:
+            await restart(session)
+    except WireError as error:
+        reason = "the call ended the connection"
+        fields = {"tool": name, "input": params.get("arguments"), "stderr": error.stderr}
+        session.crashes.append(Fault(error.message, error.message, **fields))
+        await restart(session)
+    raise Untested(reason)
+
+
+@once
+async def trials(session: Session) -> list[Trial]:
+    """One valid call of each permitted tool, in turn, so that a crash names its tool."""
+    session.needs("tools")
+    if not session.catalog.tools:
+        raise NotApplicable("the server lists no tools")
+    clock = asyncio.get_running_loop().time
+    session.first_call = len(session.frames)
+    done = []
+    for tool, arguments in callable_tools(session):
+        if task_support(tool) == "required":
+            continue
+        began, progress = clock(), list[float]()
+
+        def note(message: JsonObject, times: list[float] = progress, since: float = began) -> None:
+            if message["method"] == "notifications/progress":
+                times.append(clock() - since)
+
+        listeners = session.client.on_notification
+        listeners.append(note)
+        meta = {"progressToken": f"mcpeak-{tool['name']}"}
+        try:
+            outcome = await call(session, tool, {"arguments": arguments, "_meta": meta})
+            done.append(Trial(tool, arguments, outcome, clock() - began, progress))
+        except Untested:
+            continue
+        finally:
+            listeners.remove(note)
+    if not done:
+        raise Untested(NO_TOOL)
+    return done
+
+
+async def repeatable(session: Session) -> list[Trial]:
+    """The successful trials of tools that may be called at will."""
+    found = [trial for trial in await trials(session) if is_unlimited(session, trial.tool)]
+    if not found:
+        raise Untested(NO_TOOL)
+    if not (found := [trial for trial in found if trial.outcome.succeeded]):
+        raise Untested(NO_SUCCESS)
+    return found
