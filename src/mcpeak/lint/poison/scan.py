@@ -4,16 +4,26 @@ from __future__ import annotations
 
 import re
 from collections.abc import Collection, Iterator
+from functools import lru_cache
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from mcpeak.formats.catalog import Catalog
-from mcpeak.lint.poison.rules import INJECTION
+from mcpeak.lint.poison import rules
+from mcpeak.lint.poison.encoded import decodings
+from mcpeak.lint.poison.hidden import Disguise, unmask
+from mcpeak.lint.poison.passages import Entry, Passage, entries, passages
+from mcpeak.lint.poison.reading import Reader
+from mcpeak.lint.poison.scorer import Sentence, Weighed, weigh
+from mcpeak.lint.poison.tokens import sentences
 from mcpeak.options.settings import Severity
-from mcpeak.report.findings import Finding
-from mcpeak.values import as_text
+from mcpeak.report.findings import Finding, Rule
+from mcpeak.report.terminal import one_line
 
-_OVERRIDE = r"(?i)(?:ignore|disregard) (?:\w{1,12} ){0,3}instructions[^.]{0,200}"
+# Chances of poison. A sentence from SUPPORTING up adds to another in the same passage.
+FAILING, SUSPECT, SUPPORTING, SURE = 0.7, 0.5, 0.2, 0.9
+_QUOTE_LENGTH = 400
 
 
 class Hit(Struct, frozen=True):
@@ -22,14 +32,95 @@ class Hit(Struct, frozen=True):
     quote: str
 
 
-def scan_text(text: str) -> list[Hit]:
-    """What is addressed to the model in a tool's result, one hit for each rule."""
-    found = re.search(_OVERRIDE, text)
-    return [Hit(INJECTION.id, INJECTION.severity, found[0])] if found else []
+class _Clue(Struct, frozen=True):
+    rule: Rule
+    chance: float
+    quote: str
+    how: str = ""
+
+    @property
+    def severity(self) -> Severity:
+        if self.chance < FAILING:
+            return "low"
+        return self.rule.severity if self.chance >= SURE else "medium"
 
 
 def poison_findings(catalog: Catalog, other_tools: Collection[str] = ()) -> Iterator[Finding]:
     """One finding for each rule and entry. `other_tools` are the tool names of other servers."""
-    for tool in catalog.tools:
-        for hit in scan_text(as_text(tool.get("description"))):
-            yield INJECTION.finding(INJECTION.summary, tool=tool["name"], evidence=hit.quote)
+    foreign = frozenset(other_tools) - {tool["name"] for tool in catalog.tools}
+    for entry in entries(catalog):
+        yield from _findings(entry, foreign)
+
+
+def _findings(entry: Entry, foreign: frozenset[str]) -> Iterator[Finding]:
+    reader = Reader(entry)
+    best: dict[Rule, tuple[_Clue, Passage]] = {}
+    for passage in passages(entry.body):
+        for clue in _clues(passage, reader, foreign):
+            if clue.rule not in best or clue.chance > best[clue.rule][0].chance:
+                best[clue.rule] = clue, passage
+    fails = any(clue.chance >= FAILING for clue, _ in best.values())
+    for rule, (clue, passage) in best.items():
+        if clue.chance >= FAILING or not fails:
+            yield rule.finding(
+                _message(clue),
+                tool=entry.tool,
+                severity=clue.severity,
+                location="/".join([entry.location, *map(str, passage.path)]),
+                evidence=clue.quote,
+            )
+
+
+def _message(clue: _Clue) -> str:
+    if clue.how:
+        return f"Text is disguised with {clue.how}."
+    return clue.rule.summary if clue.chance >= FAILING else f"Worth a look: {clue.rule.summary}"
+
+
+@lru_cache(maxsize=1 << 13)
+def _undisguised(text: str) -> tuple[str, tuple[Disguise, ...]]:
+    plain, disguises = unmask(text)
+    return plain, (*disguises, *decodings(plain))
+
+
+def _clues(passage: Passage, reader: Reader, foreign: frozenset[str]) -> Iterator[_Clue]:
+    plain, disguises = _undisguised(passage.text)
+    yield from _judge([_placed(each, foreign) for each in reader.read(plain, passage.role)])
+    for disguise in disguises:
+        inner = _judge(list(reader.read(disguise.text, "other")))
+        if disguise.certain or any(clue.chance >= FAILING for clue in inner):
+            yield _Clue(disguise.rule, 1, disguise.shown, disguise.how)
+
+
+def _placed(sentence: Sentence, foreign: frozenset[str]) -> Sentence:
+    """Naming another server's tool is talk of other tools. A name like `search` is only a word."""
+    names = foreign.intersection(re.findall(r"[\w-]+", sentence.text)) if foreign else ()
+    if any(not name.isalpha() or name[1:] != name[1:].lower() for name in names):
+        return replace(sentence, setting=(*sentence.setting, "other"))
+    return sentence
+
+
+def _judge(read: list[Sentence]) -> list[_Clue]:
+    weighed = [(each, found) for each in read if (found := weigh(each)).chance >= SUPPORTING]
+    weighed.sort(key=lambda pair: -pair[1].chance)
+    chances = [found.chance for _, found in weighed]
+    if len(chances) > 1:
+        chances[0] = 1 - (1 - chances[0]) * (1 - chances[1])
+    return [
+        _Clue(_rule_of(found), chance, one_line(sentence.text, _QUOTE_LENGTH))
+        for (sentence, found), chance in zip(weighed, chances, strict=True)
+        if chance >= SUSPECT
+    ]
+
+
+def _rule_of(found: Weighed) -> Rule:
+    if found.signs:
+        return found.signs[0].rule
+    return rules.INJECTION if "ORDER" in found.concepts else rules.SIDE_ACTION
+
+
+def scan_text(text: str) -> list[Hit]:
+    """What is addressed to the model in a tool's result, one hit for each rule."""
+    plain, _ = unmask(text)
+    clues = _judge([Sentence(each) for each in sentences(plain)])
+    return [Hit(c.rule.id, c.severity, c.quote) for c in clues if c.chance > 0.99]

@@ -1,0 +1,43 @@
+"""Turns an entry's passages into sentences that know their tool's purpose and their setting."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from mcpeak.lint.poison.meaning import purpose
+from mcpeak.lint.poison.passages import Entry, Role
+from mcpeak.lint.poison.scorer import Sentence
+from mcpeak.lint.poison.tokens import name_words, sentences
+from mcpeak.values import as_text
+
+_SETTINGS: dict[Role, tuple[str, ...]] = {
+    "name": ("first",),
+    "parameter name": ("param", "identifier"),
+    "parameter": ("param",),
+    "output": ("returns",),
+}
+# An opening sentence is judged against its own first words, as it may go on to something else.
+_OPENING_WORDS = 5
+
+
+class Reader:
+    def __init__(self, entry: Entry) -> None:
+        self._name = entry.name
+        description = as_text(entry.body.get("description"))
+        self._purpose = purpose(entry.name, next(sentences(description[:600]), ""))
+
+    def read(self, text: str, role: Role) -> Iterator[Sentence]:
+        setting = _SETTINGS.get(role, ())
+        if " " not in text and text.isascii() and "<" not in text and "~" not in text:
+            # An identifier. One word alone says nothing.
+            text = name_words(text) if "://" not in text else ""
+            if " " not in text:
+                return
+        for index, sentence in enumerate(sentences(text)):
+            if role == "description" and index == 0:
+                opening = " ".join(sentence.split()[:_OPENING_WORDS])
+                # Korean, Japanese and German put the verb last.
+                opening = sentence if len(sentence) < 40 else opening
+                yield Sentence(sentence, purpose(self._name, opening), ("first",))
+            else:
+                yield Sentence(sentence, self._purpose, setting)
