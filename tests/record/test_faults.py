@@ -4,6 +4,7 @@ import pytest
 
 from tests.record.helpers import GET, case, outcome, suite
 from tests.support.cli import mcpeak
+from tests.support.programs import need
 from tests.support.servers import kit_server, node_kit_server
 
 GOOD = 'raise ToolError("The order service is unavailable. Try again later.")'
@@ -102,3 +103,14 @@ def test_what_fetch_says_by_itself_does_not_help(plain, tmp_path):
     cases = suite(tmp_path, case("get", error=True, fault="refuse"))
     run = mcpeak("test", cases, "--json", "--", *node_kit_server(tmp_path, body))
     assert outcome(run) == (1, {"fault/unhelpful-error"}), run
+
+
+@pytest.mark.parametrize(
+    ("undo", "rules"), [("os.remove('order')", set()), ("", {"fault/half-done"})]
+)
+def test_in_the_sandbox_a_file_left_behind_is_half_done_work(undo, rules, plain, tmp_path):
+    need("bwrap")
+    server = shop(tmp_path, plain.url, undo=f"open('order', 'w').write('tea'); {undo}")
+    cases = suite(tmp_path, case("order", error=True, fault="cut"))
+    run = mcpeak("test", cases, "--sandbox", "--json", *server)
+    assert outcome(run) == (len(rules), rules), run

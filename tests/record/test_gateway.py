@@ -70,3 +70,15 @@ def test_a_server_that_runs_elsewhere_cannot_be_replayed(plain, tmp_path):
     run = mcpeak("test", cases, "--session", recording(tmp_path), "--url", plain.url)
     assert (run.status, plain.seen) == (2, [])
     assert "that mcpeak starts" in run.stderr
+
+
+def test_in_the_sandbox(tls, server, tmp_path):
+    need("bwrap")
+    cases = suite(tmp_path, case("fetch", {"url": f"{tls.url}/count"}, "1"))
+    words = ["test", cases, "--sandbox", *tls.flags]
+    assert mcpeak(*words, "--record-session", "denied.json", *server).status == 1
+    assert tls.seen == []
+    run = mcpeak(*words, "--record-session", "r.json", "--allow-host", "localhost", *server)
+    assert run.status == 0, run
+    run = mcpeak(*words, "--session", "r.json", *server)
+    assert (run.status, len(tls.seen)) == (0, 1), run

@@ -133,7 +133,7 @@ def test_a_miss_fails_with_the_nearest_recording(plain, server, tmp_path):
 def test_a_named_host_replays_on_any_port(server, tmp_path):
     urls = ["https://api.invalid/a", "https://api.invalid:8443/a", "http://[::1]:9/a"]
     kept = recording(tmp_path, *((url, [url]) for url in urls))
-    cases = suite(tmp_path, *(case("fetch", {"url": url}, url) for url in urls))
+    cases = suite(tmp_path, *(case("fetch", {"url": url, "Accept": "*/*"}, url) for url in urls))
     run = mcpeak("test", cases, "--session", kept, *server)
     assert run.status == 0, run
 

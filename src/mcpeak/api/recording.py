@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, cast
 
 from msgspec.structs import replace
 
+from mcpeak.api.isolation import sandbox_of
 from mcpeak.errors import McpeakError, MissingExtra, UsageError, WireError
 from mcpeak.formats.files import PathLike
 from mcpeak.options.record import Fault, RecordOptions
@@ -46,9 +47,14 @@ async def outbound(server: Server, settings: Settings, ledger: Ledger) -> AsyncI
         raise MissingExtra("Catching outbound HTTP", "record")
     from mcpeak.record.outbound import intercepting
 
-    async with intercepting(server, options, ledger) as _outbounds[server]:
+    async with intercepting(server, options, ledger) as caught:
+        if sandbox := sandbox_of(server):
+            caught.faults.file_state = lambda: {
+                sandbox.display(path): digest for path, digest in sandbox.changes().items()
+            }
+        _outbounds[server] = caught
         try:
-            yield _outbounds[server]
+            yield caught
         finally:
             del _outbounds[server]
 
@@ -105,12 +111,11 @@ async def fault_layer(subject: Subject) -> None:
                 for reader, was in before.items()
                 if (now := after.get(reader, was)) != was
             ]
-            ledger.check(HALF_DONE.id, "passed")
-            if changes:
-                outcome = "the tool reported an error, yet had changed the state"
-                ledger.add(trial.finding(HALF_DONE, outcome, evidence="\n".join(changes)))
+            caught.faults.judge_state(trial, changes)
         elif refused and not hint(tool, "readOnlyHint"):
-            ledger.check(HALF_DONE.id, "untested", reason="no read-only tool shows the state")
+            ledger.check(
+                HALF_DONE.id, "untested", reason="no read-only tool shows the state; add --sandbox"
+            )
 
 
 async def _state(subject: Subject) -> dict[str, str]:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import re
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 from typing import Any
 
@@ -53,6 +53,7 @@ class Trial(Struct):
     judged: bool
     broken: list[Transfer] = []
     alone: bool = True
+    files: dict[str, str] | None = None
 
     def finding(self, rule: Rule, outcome: str, **fields: Any) -> Finding:
         first = self.broken[0]
@@ -76,13 +77,16 @@ class Faults:
     """Only the calls of tools are broken, so that a server can start.
 
     `standing` meets every tool call. It is judged only with `judge_all`, since other probes have
-    their own timeouts and inputs; those are also spared the wait of a delay.
+    their own timeouts and inputs; those are also spared the wait of a delay. `file_state`
+    gives a digest of each of the server's files, where a sandbox knows them.
     """
 
     def __init__(self, interceptor: Interceptor, ledger: Ledger, standing: Fault | None) -> None:
         self.standing = standing
         self.judge_all = False
         self.last: Trial | None = None
+        self.file_state: Callable[[], dict[str, str] | None] = lambda: None
+        self._files_before: dict[str, str] | None = None
         self._interceptor = interceptor
         self._ledger = ledger
         self._chosen: Fault | None = None
@@ -95,6 +99,7 @@ class Faults:
     async def breaking(self, fault: Fault, *, expected: bool = False) -> AsyncIterator[None]:
         """With `expected`, a suite's case says how the tool should answer."""
         self._chosen, self._expected, self.last = fault, expected, None
+        self._files_before = self.file_state()
         try:
             yield
         finally:
@@ -121,6 +126,8 @@ class Faults:
         if fault is None or (fault == "delay" and not judged):
             fault = "refuse"
         trial = Trial(as_text(params.get("name")), params.get("arguments", {}), fault, judged)
+        if judged:
+            trial.files = self._files_before if self._chosen else self.file_state()
         if self._open:
             trial.alone = self._open[-1].alone = False
         self._open.append(trial)
@@ -152,6 +159,13 @@ class Faults:
         elif error is None and not reply.result().needs_input:
             self._judge(trial, reply.result())
 
+    def judge_state(self, trial: Trial, changes: list[str]) -> None:
+        """`changes` are those seen across a call that reported an error."""
+        self._ledger.check(rules.HALF_DONE.id, "passed")
+        if changes:
+            outcome = "the tool reported an error, yet had changed the state"
+            self._add(trial, rules.HALF_DONE, outcome, evidence="\n".join(changes))
+
     def _add(self, trial: Trial, rule: Rule, outcome: str, **fields: Any) -> None:
         self._ledger.add(trial.finding(rule, outcome, **fields))
 
@@ -160,6 +174,9 @@ class Faults:
             self._ledger.check(rule.id, "passed")
         text = reply.text or (compact(reply.structured) if reply.structured else "")
         evidence = reply.describe()
+        if reply.refused and trial.files is not None:
+            changed = {path for path, _ in trial.files.items() ^ (self.file_state() or {}).items()}
+            self.judge_state(trial, [f"{path} changed" for path in sorted(changed)])
         if reply.error is not None:
             self._add(trial, rules.PROTOCOL_ERROR, "a JSON-RPC error came", evidence=evidence)
         elif not reply.is_error:

@@ -43,7 +43,9 @@ def _facts(request: Request) -> dict[str, str]:
     for name, value in parse_qsl(query, keep_blank_values=True, errors="backslashreplace"):
         values.setdefault(name, []).append(compact(value))
     facts |= {f"query {name}": ", ".join(given) for name, given in values.items()}
-    facts |= {f"header {name.lower()}": compact(value) for name, value in request.headers.items()}
+    # Accepting anything is the same as not saying what one accepts.
+    headers = {name: value for name, value in request.headers.items() if value not in ("*", "*/*")}
+    facts |= {f"header {name.lower()}": compact(value) for name, value in headers.items()}
     if (body := request.body) and body.json is not UNSET:
         facts |= _leaves(body.json, ())
     elif body and body.lines:
