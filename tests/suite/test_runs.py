@@ -103,9 +103,9 @@ def test_expected_failures_pass_until_they_are_stale(run):
     assert stale.status == 1 and "expected/stale" in stale.stdout
 
 
-def test_a_fault_needs_intercepted_http(run):
+def test_a_fault_intercepts_http_without_a_flag(run):
     done = run([ECHO | {"fault": 502}])
-    assert done.status == 2 and "has a fault" in done.stderr
+    assert done.status == 0 and "outbound calls" in done.stdout
 
 
 def test_ctrl_c_reports_and_leaves_no_process(server):

@@ -27,6 +27,10 @@ async def open_server(target: Target, settings: Settings, ledger: Ledger) -> Asy
                 ledger.masker.alias(f":{instance.port}", f":{PORT_PLACEHOLDER}")
 
     server.on_process.append(hide_ports)
+    if target.sign_in:
+        from mcpeak.api.authorization import authorizer_for
+
+        server.authorizer = authorizer_for(target, ledger.masker)
     try:
         async with AsyncExitStack() as stack:
             if settings.sandbox and not target.tools_file:

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from mcpeak.cli.parser import Arguments
 from mcpeak.errors import FileError, UsageError
 from mcpeak.formats.project import find_config
-from mcpeak.formats.targets import build_target, flags_of, headers_of, variables_of
+from mcpeak.formats.targets import build_target, flags_of, headers_of, sign_in_of, variables_of
 from mcpeak.options.record import RecordOptions
 from mcpeak.options.server import ServerOptions
 from mcpeak.options.settings import Settings
@@ -94,6 +94,7 @@ def _amended(target: Target, options: ServerOptions) -> Target:
         cwd=options.cwd or target.cwd,
         ca_cert=options.ca_cert or target.ca_cert,
         client_cert=options.client_cert or target.client_cert,
+        sign_in=sign_in_of(options) or target.sign_in,
         instances=max(options.instances, target.instances),
         startup_timeout=options.startup_timeout or target.startup_timeout,
         flags=(*target.flags, *flags_of(replace(options, arg=()))),

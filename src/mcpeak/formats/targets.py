@@ -16,13 +16,13 @@ from mcpeak.formats.files import read_text
 from mcpeak.masking import MASK, Masker, is_secret_name, secret_values
 from mcpeak.options.base import options_of
 from mcpeak.options.server import ServerOptions
-from mcpeak.wire.target import Target
+from mcpeak.wire.target import SignIn, Target
 
 # As a command's program: the interpreter that mcpeak runs under, activated or not.
 OWN_PYTHON = "{python}"
 
 _FOR_PROCESSES = ("arg", "env", "env_file", "cwd")
-_FOR_URLS = ("header_env", "ca_cert", "client_cert")
+_FOR_URLS = ("header_env", "ca_cert", "client_cert", "oauth", "oauth_client_id")
 
 
 def build_target(options: ServerOptions, name: str | None = None) -> Target:
@@ -38,6 +38,7 @@ def build_target(options: ServerOptions, name: str | None = None) -> Target:
         headers=headers_of(options),
         ca_cert=options.ca_cert,
         client_cert=options.client_cert,
+        sign_in=sign_in_of(options),
         instances=options.instances,
         startup_timeout=options.startup_timeout or limits.STARTUP_SECONDS,
         flags=flags_of(options),
@@ -82,6 +83,23 @@ def headers_of(options: ServerOptions) -> dict[str, str]:
         if not headers[header].isprintable():
             raise UsageError(f"The variable {variable} holds characters that no header may.")
     return headers
+
+
+def sign_in_of(options: ServerOptions) -> SignIn | None:
+    client_id, secret = options.oauth_client_id, options.oauth_secret_env
+    if not (options.oauth or options.oauth_issuer or options.oauth_scope or client_id or secret):
+        return None
+    if (secret and not client_id) or (client_id and not options.oauth_issuer):
+        raise UsageError(
+            "A registered client needs --oauth-client-id and --oauth-issuer.",
+            hint="Its credentials go to that issuer alone, whatever the server asks for.",
+        )
+    return SignIn(
+        issuer=options.oauth_issuer,
+        client_id=client_id,
+        client_secret=_variable(secret, "--oauth-secret-env") if secret else None,
+        scopes=options.oauth_scope,
+    )
 
 
 def _variable(name: str, flag: str) -> str:
@@ -130,13 +148,15 @@ def flags_of(options: ServerOptions) -> tuple[str, ...]:
         value = getattr(safe, field)
         if field != "command" and value != option.default:
             for item in value if option.repeats else [value]:
-                flags += [f"--{option.key}", str(item)]
+                flags += [f"--{option.key}", *([] if item is True else [str(item)])]
     return (*flags, *(["--", *safe.command] if safe.command else []))
 
 
 def masker_for(target: Target) -> Masker:
     """Knows the credentials that we hand to `target`."""
     masker = Masker(secret_values(target.env))
+    if target.sign_in and target.sign_in.client_secret:
+        masker.hide([target.sign_in.client_secret])
     for value in target.headers.values():
         masker.hide(part for part in (value, value.rpartition(" ")[2]) if len(part) >= 4)
     masker.hide(value for value in _secret_arguments(target.command) if len(value) >= 4)

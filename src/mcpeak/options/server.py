@@ -24,6 +24,13 @@ class ServerOptions(Options, frozen=True, kw_only=True):
     ] = ()
     ca_cert: Annotated[str | None, Flag("the authority of the server's certificate", "FILE")] = None
     client_cert: Annotated[str | None, Flag("our certificate and its key, as PEM", "FILE")] = None
+    oauth: Annotated[bool, Flag("sign in through a browser, and remember the tokens")] = False
+    oauth_issuer: Annotated[str | None, Flag("the authorization server to use", "URL")] = None
+    oauth_client_id: Annotated[str | None, Flag("a client registered with it", "ID")] = None
+    oauth_secret_env: Annotated[
+        str | None, Flag("the variable with that client's secret: sign in with no browser", "NAME")
+    ] = None
+    oauth_scope: Annotated[tuple[str, ...], Flag("a scope to ask for", "SCOPE")] = ()
     instances: Annotated[
         int, Flag("start this many copies of an HTTP server, each on a free {port}", "N", 1, 16)
     ] = 1

@@ -17,6 +17,9 @@ _HEADER_BYTES = 64 * 1024
 
 
 class Authorizer(Protocol):
+    async def prepare(self, url: str) -> None:
+        """Sign in before any request's clock starts, since that may take a person minutes."""
+
     async def headers(self, url: str) -> dict[str, str]:
         """The credentials for a request to `url`."""
 

@@ -213,7 +213,7 @@ def failure_of(exchange: Exchange) -> WireError:
     status = exchange.status
     name = f"HTTP {status} {next((s.phrase for s in HTTPStatus if s == status), '')}".strip()
     if status in (401, 403):
-        hint = "Pass a credential with --header-env Authorization=VARIABLE."
+        hint = "Sign in with --oauth, or pass a credential with --header-env HEADER=VARIABLE."
         return Unauthorized(f"The server refused the request with {name}.", status, hint=hint)
     if status in (502, 503, 504):
         hint = "A gateway or proxy answered in place of the server. Check that the server is up."

@@ -176,6 +176,9 @@ class Server:
         from mcpeak.wire.sse import SseTransport
         from mcpeak.wire.streamable import StreamableTransport
 
+        if self.authorizer:
+            for instance in self.instances:
+                await self.authorizer.prepare(instance.url)
         first = self.instances[0]
         if self._speaks_sse:
             return SseTransport(first.endpoint, first.process, self.authorizer)

@@ -15,6 +15,15 @@ if TYPE_CHECKING:
 PORT_PLACEHOLDER = "{port}"
 
 
+class SignIn(Struct, frozen=True, kw_only=True):
+    """OAuth: by client credentials where there is a secret, and otherwise in a browser."""
+
+    issuer: str | None = None
+    client_id: str | None = None
+    client_secret: str | None = None
+    scopes: tuple[str, ...] = ()
+
+
 class Target(Struct, frozen=True, kw_only=True):
     """A command is a stdio server, URLs are an HTTP one, and both are an HTTP one that we start.
 
@@ -33,6 +42,7 @@ class Target(Struct, frozen=True, kw_only=True):
     headers: dict[str, str] = {}
     ca_cert: str | None = None
     client_cert: str | None = None
+    sign_in: SignIn | None = None
     instances: int = 1
     startup_timeout: float = limits.STARTUP_SECONDS
     tools_file: str | None = None

@@ -1,0 +1,1 @@
+"""Signing in to protected servers, on the official SDK."""
