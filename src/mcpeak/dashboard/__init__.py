@@ -1,0 +1,1 @@
+"""The web dashboard: a local server, and the page in `static/`."""
