@@ -2,25 +2,34 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
-from mcpeak.values import JsonObject, as_object, as_text, equal, parse_or_none
+from mcpeak.values import Json, JsonObject, as_object, as_text, equal, parse_or_none
 from mcpeak.wire import messages
 from mcpeak.wire.headers import METHOD, PARAM, VERSION, ParamHeaders, decode_value, mirrored
 from mcpeak.wire.messages import INVALID_PARAMS, INVALID_REQUEST
 from mcpeak.wire.revisions import HANDSHAKE, REVISIONS, STATELESS, Revision
-from mcpeak.wire.serving.service import Refusal, Service, quoted
+from mcpeak.wire.serving.handler import meta_of
+from mcpeak.wire.serving.service import Refusal, quoted
 
 Headers = Mapping[str, str]
 
-_LOG_LEVELS = ("debug", "info", "notice", "warning", "error", "critical", "alert", "emergency")
+LOG_LEVELS = ("debug", "info", "notice", "warning", "error", "critical", "alert", "emergency")
 # What a POST without a version header is taken to speak.
 _HEADERLESS = "2025-03-26"
 
 
+def is_marked(message: Json) -> bool:
+    """Whether a request's own `_meta` says that it is of a stateless revision."""
+    meta = meta_of(message)
+    return messages.META_VERSION in meta or messages.META_CAPABILITIES in meta
+
+
 class Admission:
-    def __init__(self, service: Service, revisions: Sequence[str]) -> None:
-        self._service = service
+    def __init__(
+        self, param_headers: Callable[[str], ParamHeaders], revisions: Sequence[str]
+    ) -> None:
+        self._param_headers = param_headers
         self.handshake = [name for name in HANDSHAKE if name in revisions]
         self.stateless = [name for name in STATELESS if name in revisions]
 
@@ -30,7 +39,7 @@ class Admission:
         """`agreed` is what this conversation's handshake settled. Raises Refusal."""
         method, params = message["method"], as_object(message.get("params"))
         meta = as_object(params.get("_meta"))
-        marked = messages.META_VERSION in meta or messages.META_CAPABILITIES in meta
+        marked = is_marked(message)
         if method == "initialize" and not (marked and self.stateless):
             return self._negotiate(params)
         if self.stateless and (
@@ -78,13 +87,13 @@ class Admission:
             raise self._unsupported(version)
         if type(meta.get(messages.META_CAPABILITIES)) is not dict:
             raise Refusal(INVALID_PARAMS, f"_meta needs {messages.META_CAPABILITIES}.", status=400)
-        if meta.get(messages.META_LOG_LEVEL, "info") not in _LOG_LEVELS:
-            levels = ", ".join(_LOG_LEVELS)
+        if meta.get(messages.META_LOG_LEVEL, "info") not in LOG_LEVELS:
+            levels = ", ".join(LOG_LEVELS)
             raise Refusal(INVALID_PARAMS, f"The log level must be one of {levels}.", status=400)
         if headers is not None:
             is_call = message["method"] == "tools/call"
             tool = as_text(message["params"].get("name"))
-            _check_headers(message, headers, self._service.param_headers(tool) if is_call else {})
+            _check_headers(message, headers, self._param_headers(tool) if is_call else {})
         return REVISIONS[version]
 
     def _unsupported(self, asked: str) -> Refusal:

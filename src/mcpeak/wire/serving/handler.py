@@ -11,7 +11,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 
 from mcpeak.errors import LimitExceeded
-from mcpeak.values import Json, as_object, encode, parse_or_none
+from mcpeak.values import Json, JsonObject, as_object, encode, parse_or_none
 from mcpeak.wire.messages import INVALID_REQUEST, PARSE_ERROR, RequestId, failure, parse
 
 # Arguments of 512 levels, inside a request and its params.
@@ -20,13 +20,21 @@ _LEADING_ID = rb'\s*\{(?:\s*"\w+"\s*:\s*"[^"\\]*"\s*,)*?\s*"id"\s*:\s*(-?\d+|"[^
 
 
 class Outlet(ABC):
-    """`headers` are those of the POST over Streamable HTTP, and None on every other front."""
+    """`headers` are those of the POST over Streamable HTTP, and None on every other front.
+
+    `session` is the id that the response to that POST announces.
+    """
 
     headers: Mapping[str, str] | None = None
+    session: str | None = None
 
     @abstractmethod
     def write(self, raw: bytes) -> None:
         """Send one frame, which need not be JSON, with more to follow."""
+
+    def write_during(self, request_id: RequestId, raw: bytes) -> None:
+        """Send a frame that is known to belong to that request."""
+        self.write(raw)
 
     def reply(self, raw: bytes, status: int = 200) -> None:
         """Send the frame that answers a request. Only Streamable HTTP has a use for `status`."""
@@ -81,9 +89,37 @@ class Conversation(ABC):
 Handler = Callable[[Outlet], Conversation]
 
 
-def id_of(message: Json) -> RequestId | None:
-    request_id = as_object(message).get("id")
+def id_of(message: Json, key: str = "id") -> RequestId | None:
+    request_id = message.get(key) if type(message) is dict else None
     return request_id if type(request_id) in (int, str) else None
+
+
+def asked_id(message: Json) -> RequestId | None:
+    """The id of a request."""
+    return id_of(message) if type(message) is dict and "method" in message else None
+
+
+def answered_id(message: Json) -> RequestId | None:
+    """The id of a response."""
+    return id_of(message) if type(message) is dict and "method" not in message else None
+
+
+def cancelled_id(message: Json) -> RequestId | None:
+    cancels = type(message) is dict and message.get("method") == "notifications/cancelled"
+    return id_of(message.get("params"), "requestId") if cancels else None
+
+
+def params_of(message: Json) -> JsonObject:
+    return as_object(as_object(message).get("params"))
+
+
+def meta_of(message: Json) -> JsonObject:
+    return as_object(params_of(message).get("_meta"))
+
+
+def parts_of(message: Json) -> list[Json]:
+    """The members of a batch, or else the message alone."""
+    return message if type(message) is list else [message]
 
 
 def leading_id(raw: bytes) -> RequestId | None:

@@ -1,4 +1,4 @@
-"""The HTTP fronts: Streamable HTTP without sessions at /mcp, and the older HTTP+SSE at /sse."""
+"""The HTTP fronts: Streamable HTTP at /mcp, and the older HTTP+SSE at /sse."""
 
 from __future__ import annotations
 
@@ -8,7 +8,8 @@ import ipaddress
 import logging
 import os
 from collections import deque
-from collections.abc import AsyncIterator, Iterable, Iterator
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Iterator
+from functools import partial
 
 from aiohttp import web
 from yarl import URL
@@ -16,12 +17,15 @@ from yarl import URL
 from mcpeak import limits
 from mcpeak.errors import LimitExceeded, UsageError
 from mcpeak.wire.framing import check_size, encode_event
-from mcpeak.wire.headers import VERSION
+from mcpeak.wire.headers import SESSION, VERSION
 from mcpeak.wire.messages import INVALID_REQUEST, PARSE_ERROR
-from mcpeak.wire.revisions import HANDSHAKE
+from mcpeak.wire.revisions import HANDSHAKE, STATELESS
 from mcpeak.wire.serving.handler import Conversation, Handler, Outlet
+from mcpeak.wire.serving.sessions import Sessions
 
 LOOPBACK = "127.0.0.1"
+
+_Respond = Callable[[web.BaseRequest], Awaitable[web.StreamResponse]]
 
 _STREAM_HEADERS = {
     "Content-Type": "text/event-stream",
@@ -36,11 +40,12 @@ _SHUTDOWN_SECONDS = 0.5
 
 @contextlib.asynccontextmanager
 async def serve_http(
-    handler: Handler, *, host: str = LOOPBACK, port: int = 0, origins: Iterable[str] = ()
+    handler: Handler | Sessions, *, host: str = LOOPBACK, port: int = 0, origins: Iterable[str] = ()
 ) -> AsyncIterator[str]:
     """Serve for the length of the block, which gets the URL of /mcp.
 
-    A browser's request is refused unless its page is on loopback or one of `origins`.
+    A browser's request is refused unless its page is on loopback or one of `origins`. Only
+    `Sessions` gives /mcp its GET stream and DELETE.
     """
     front = _HttpFront(handler, host, origins)
     # A client's malformed request is answered with 400, and is no reason to print a traceback.
@@ -94,8 +99,12 @@ class _Response(Outlet):
         self.ended = True
         self._changed.set()
 
+    @property
+    def _announcement(self) -> dict[str, str]:
+        return {SESSION: self.session} if self.session else {}
+
     async def stream(self, opening: bytes) -> web.StreamResponse:
-        response = web.StreamResponse(headers=_STREAM_HEADERS)
+        response = web.StreamResponse(headers=_STREAM_HEADERS | self._announcement)
         with contextlib.suppress(ConnectionError):
             await response.prepare(self._request)
             await response.write(opening)
@@ -141,7 +150,9 @@ class _Post(_Response):
         if self._status and len(self._frames) == 1:
             body = self._frames[0]
             kind = "application/json" if body else None
-            return web.Response(status=self._status, body=body, content_type=kind)
+            return web.Response(
+                status=self._status, body=body, content_type=kind, headers=self._announcement
+            )
         primed = self._request.headers.get(VERSION) in _PRIMED
         priming = f"id: {os.urandom(12).hex()}\nretry: 1000\ndata:\n\n" if primed else ""
         return await self.stream(priming.encode())
@@ -154,11 +165,13 @@ class _HttpFront:
         self._origins = {origin.rstrip("/").lower() for origin in origins}
         self._open: set[Conversation] = set()
         self._streams: dict[str, tuple[_Response, Conversation]] = {}
-        self._routes = {
-            "/mcp": ("POST", self._post),
-            "/sse": ("GET", self._open_stream),
-            "/messages": ("POST", self._post_to_stream),
+        self._routes: dict[str, dict[str, _Respond]] = {
+            "/mcp": {"POST": self._post},
+            "/sse": {"GET": self._open_stream},
+            "/messages": {"POST": self._post_to_stream},
         }
+        if isinstance(handler, Sessions):
+            self._routes["/mcp"] |= dict.fromkeys(("GET", "DELETE"), partial(self._visit, handler))
 
     async def route(self, request: web.BaseRequest) -> web.StreamResponse:
         origin = request.headers.get("Origin")
@@ -169,10 +182,22 @@ class _HttpFront:
             return web.Response(status=403, text="This Host is not allowed.")
         if (route := self._routes.get(request.path.removesuffix("/"))) is None:
             return web.Response(status=404, text="MCP is served at /mcp.")
-        method, respond = route
-        if request.method != method:
-            return web.Response(status=405, headers={"Allow": method})
-        return await respond(request)
+        if request.method not in route:
+            return web.Response(status=405, headers={"Allow": ", ".join(route)})
+        return await route[request.method](request)
+
+    async def _visit(self, sessions: Sessions, request: web.BaseRequest) -> web.StreamResponse:
+        """A GET for a session's own stream, or the DELETE that ends it."""
+        if SESSION not in request.headers or request.headers.get(VERSION) in STATELESS:
+            return web.Response(status=405, headers={"Allow": "POST"})
+        if (session := sessions.find(request.headers[SESSION])) is None:
+            return web.Response(status=404, text="There is no such session.")
+        if request.method == "DELETE":
+            session.cut()
+            return web.Response()
+        response = _Response(request)
+        with session.streaming_to(response):
+            return await response.stream(b":\n\n")
 
     @contextlib.contextmanager
     def _conversation(self, outlet: Outlet) -> Iterator[Conversation]:
@@ -211,6 +236,8 @@ class _HttpFront:
             conversation.wind_down()
         for response, _ in self._streams.values():
             response.end()
+        if isinstance(self._handler, Sessions):
+            self._handler.close()
 
 
 async def _feed(request: web.BaseRequest, conversation: Conversation) -> None:

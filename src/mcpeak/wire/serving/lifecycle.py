@@ -11,7 +11,7 @@ from collections.abc import Awaitable, Callable, Sequence
 
 from mcpeak.values import Json, JsonObject, as_object, as_text, encode
 from mcpeak.wire import messages
-from mcpeak.wire.messages import INVALID_PARAMS, INVALID_REQUEST, RequestId, failure, success
+from mcpeak.wire.messages import INVALID_PARAMS, INVALID_REQUEST, RequestId, success
 from mcpeak.wire.revisions import REVISIONS, Revision
 from mcpeak.wire.serving.admission import Admission
 from mcpeak.wire.serving.handler import Conversation, Outlet, id_of
@@ -32,7 +32,7 @@ class Responder:
 
     def __init__(self, service: Service, revisions: Sequence[str] = ()) -> None:
         self.service = service
-        self.admission = Admission(service, revisions or tuple(REVISIONS))
+        self.admission = Admission(service.param_headers, revisions or tuple(REVISIONS))
         self.subscriptions: set[Subscription] = set()
         # Without sessions, a cancellation comes in another POST than its request.
         self.posted: dict[RequestId, set[asyncio.Future[JsonObject]]] = {}
@@ -129,7 +129,7 @@ class _Session(Conversation):
     def _hear(self, method: str, params: JsonObject) -> None:
         if method == "notifications/initialized" and self._subscription:
             self._responder.subscriptions.add(self._subscription)
-        target = id_of({"id": params.get("requestId")})
+        target = id_of(params, "requestId")
         if method != "notifications/cancelled" or target is None:
             return
         if target in self._pending:
@@ -181,6 +181,7 @@ class _Session(Conversation):
             raise Refusal(INVALID_PARAMS, f"{request.method} needs a uri.")
         if request.method == "resources/subscribe":
             self._subscription.uris.add(uri)
+            self._service.watch({uri})
         else:
             self._subscription.uris.discard(uri)
         return {}
@@ -189,6 +190,7 @@ class _Session(Conversation):
         if type(wanted := request.params.get("notifications")) is not dict:
             raise Refusal(INVALID_PARAMS, "subscriptions/listen needs a notifications object.")
         subscription = Subscription(self.outlet, wanted, self._service.capabilities, request.id)
+        self._service.watch(subscription.uris)
         subscription.acknowledge()
         ending: asyncio.Future[JsonObject] = asyncio.get_running_loop().create_future()
         self._listens[ending] = subscription
@@ -260,4 +262,4 @@ def _report(request_id: RequestId | None, error: Exception, deliver: Deliver) ->
         return
     if not isinstance(error, Refusal):
         error = Refusal(messages.INTERNAL_ERROR, f"Internal error: {type(error).__name__}.")
-    deliver(encode(failure(request_id, error.code, error.message, error.data)), error.status)
+    deliver(error.frame(request_id), error.status)

@@ -23,6 +23,9 @@ class Refusal(Exception):
         super().__init__(message)
         self.code, self.message, self.data, self.status = code, message, data, status
 
+    def frame(self, request_id: messages.RequestId | None) -> bytes:
+        return encode(messages.failure(request_id, self.code, self.message, self.data))
+
 
 class Unanswered(Exception):
     """Raised to end a request without a reply."""
@@ -67,6 +70,9 @@ class Service(ABC):
     @abstractmethod
     def handle(self, request: Request) -> Result:
         """A result that is ready costs no task. An awaitable is cancelled with its request."""
+
+    def watch(self, uris: set[str]) -> None:  # noqa: B027 (few services need to know)
+        """A client now wants to hear of updates to these resources."""
 
     def param_headers(self, tool: str) -> ParamHeaders:
         """The arguments of `tool` that a stateless POST must repeat in headers."""

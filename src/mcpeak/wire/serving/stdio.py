@@ -15,10 +15,10 @@ from mcpeak.wire.serving.handler import Handler, Outlet, leading_id
 _DRAIN_POLL_SECONDS = 0.002
 
 
-async def serve_stdio(handler: Handler) -> None:
-    """Serve until the input ends and every reply is written, or until the handler cuts."""
+async def serve_stdio(handler: Handler) -> bool:
+    """Serve until the input ends and every reply is written. False if the handler cuts first."""
     with open(0, "rb", closefd=False) as source:
-        await _StdioFront(handler, source, open(os.dup(1), "wb")).run()  # noqa: SIM115
+        return await _StdioFront(handler, source, open(os.dup(1), "wb")).run()
 
 
 class _StdioFront(Outlet):
@@ -60,13 +60,14 @@ class _StdioFront(Outlet):
             self._skipping = True
             return self._split(chunk)
 
-    async def run(self) -> None:
+    async def run(self) -> bool:
         try:
             await self._ended.wait()
             self._conversation.wind_down()
             await self._conversation.settled()
             while self._pipes.unsent_bytes:
                 await asyncio.sleep(_DRAIN_POLL_SECONDS)
+            return not self._is_cut
         finally:
             self._conversation.close()
             self._pipes.close_input()

@@ -1,0 +1,92 @@
+"""Watching a conversation. Frames are read in batches, later, so that no call waits for that."""
+
+from __future__ import annotations
+
+import asyncio
+from collections.abc import Callable, Sequence
+from time import perf_counter
+
+from msgspec import Struct
+
+from mcpeak import limits
+from mcpeak.proxy.stage import Stage
+from mcpeak.values import Json, JsonObject, parse_or_none
+from mcpeak.wire.messages import RequestId
+from mcpeak.wire.serving.handler import (
+    Handler,
+    Outlet,
+    answered_id,
+    asked_id,
+    cancelled_id,
+    parts_of,
+)
+
+_DELAY_SECONDS = 0.05
+_BATCH_BYTES = 4 * limits.MIB
+
+
+class Passage(Struct, gc=False):
+    """A request with its reply, or a notification. A cancelled request has no reply."""
+
+    from_client: bool
+    message: JsonObject
+    reply: JsonObject | None = None
+    seconds: float = 0.0
+
+
+Listener = Callable[[list[Passage]], None]
+
+
+class Watched(Stage):
+    def __init__(self, listeners: Sequence[Listener], inner: Handler, outlet: Outlet) -> None:
+        super().__init__(outlet)
+        self._listeners = listeners
+        self._frames: list[tuple[bool, float, bytes]] = []
+        self._size = 0
+        self._open: dict[tuple[bool, RequestId], tuple[JsonObject, float]] = {}
+        self._loop = asyncio.get_running_loop()
+        self.inner = inner(self)
+
+    def receive(self, message: Json, raw: bytes) -> None:
+        self._keep(True, raw)
+        self.inner.receive(message, raw)
+
+    def write(self, raw: bytes) -> None:
+        self.outlet.write(raw)
+        self._keep(False, raw)
+
+    def write_during(self, request_id: RequestId, raw: bytes) -> None:
+        self.outlet.write_during(request_id, raw)
+        self._keep(False, raw)
+
+    def _keep(self, from_client: bool, raw: bytes) -> None:
+        if not self._frames:
+            self._loop.call_later(_DELAY_SECONDS, self._read)
+        self._frames.append((from_client, perf_counter(), raw))
+        self._size += len(raw)
+        if self._size > _BATCH_BYTES:
+            self._read()
+
+    def _read(self) -> None:
+        frames, self._frames, self._size = self._frames, [], 0
+        passages = []
+        for from_client, time, raw in frames:
+            for message in parts_of(parse_or_none(raw)):
+                if (key := asked_id(message)) is not None:
+                    self._open[from_client, key] = message, time
+                elif (key := answered_id(message)) is not None:
+                    if asked := self._open.pop((not from_client, key), None):
+                        passages.append(
+                            Passage(not from_client, asked[0], message, time - asked[1])
+                        )
+                elif type(message) is dict and "method" in message:
+                    key = cancelled_id(message)
+                    if key is not None and (asked := self._open.pop((from_client, key), None)):
+                        passages.append(Passage(from_client, asked[0], None, time - asked[1]))
+                    passages.append(Passage(from_client, message))
+        for listener in self._listeners if passages else ():
+            listener(passages)
+
+    def close(self) -> None:
+        self.inner.close()
+        self._read()
