@@ -24,7 +24,7 @@ from mcpeak.perf.requests import waste_in
 from mcpeak.perf.rules import FAILS_UNDER_LOAD, REPEATED_REQUEST, SEQUENTIAL
 from mcpeak.perf.samples import Measured, sample_of
 from mcpeak.probing.policy import hint
-from mcpeak.probing.repeat import flag, repeat_command
+from mcpeak.probing.repeat import option_flags, repeat_command
 from mcpeak.record.traffic import Transfer
 from mcpeak.report.events import Emit
 from mcpeak.report.findings import Report
@@ -72,7 +72,7 @@ async def perf(
         compare(cases, baseline, options, ledger)
         if gone := [row.id for row in baseline.cases if row.id not in suite.positions]:
             ledger.notes.append(f"In the baseline, but no longer in the suite: {', '.join(gone)}.")
-    words = [suite.path or "SUITE", *_own_flags(options)]
+    words = [suite.path or "SUITE", *option_flags(options)]
     for finding in ledger.findings.values():
         finding.repeat = repeat_command(target, settings, "perf", *words, tool=finding.tool)
     name, version = (as_text(server.get(key)) for key in ("name", "version"))
@@ -92,17 +92,6 @@ def _baseline(settings: Settings) -> Baseline | None:
         raise UsageError(f"There is no baseline {options.baseline}.", hint="Add --update-baseline.")
     exists = options.baseline and os.path.exists(options.baseline)
     return load_baseline(options.baseline) if options.baseline and exists else None
-
-
-def _own_flags(options: PerfOptions) -> list[str]:
-    defaults = PerfOptions()
-    fields = ("repeat", "interval_ms", "baseline", "threshold_pct", "threshold_ms")
-    return [
-        word
-        for field in fields
-        if (value := getattr(options, field)) != getattr(defaults, field)
-        for word in flag(f"--{field.replace('_', '-')}", value)
-    ] + ["--no-outbound"] * (not options.outbound)
 
 
 def _is_timed(case: JsonObject) -> bool:

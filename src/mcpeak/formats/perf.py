@@ -6,9 +6,8 @@ from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
 
-from mcpeak.formats.documents import load_document
 from mcpeak.formats.files import PathLike, write_file
-from mcpeak.formats.typed import typed
+from mcpeak.formats.stored import load_stored
 from mcpeak.values import Json, pretty
 
 Figure = Annotated[float, Meta(ge=0)]
@@ -34,8 +33,7 @@ class Baseline(Struct, kw_only=True, rename="camel"):
 
 
 def load_baseline(path: PathLike) -> Baseline:
-    hint = "A baseline is written by mcpeak perf --update-baseline."
-    return typed(load_document(path), Baseline, version=1, hint=hint)
+    return load_stored(path, Baseline, "a baseline of perf", "schemaVersion")
 
 
 def save_baseline(path: PathLike, baseline: Baseline) -> None:

@@ -5,10 +5,9 @@ from __future__ import annotations
 import os
 
 from mcpeak.errors import FileError
-from mcpeak.formats.documents import parse_document
-from mcpeak.formats.files import PathLike, read_bytes, read_text, write_file
-from mcpeak.formats.recording.model import VERSION, Call, Recording
-from mcpeak.formats.typed import typed
+from mcpeak.formats.files import PathLike, read_bytes, write_file
+from mcpeak.formats.recording.model import Call, Recording
+from mcpeak.formats.stored import load_stored
 from mcpeak.values import pretty
 
 _SQLITE = b"SQLite format 3\0"
@@ -22,11 +21,10 @@ def load_recording(path: PathLike) -> list[Call]:
 
         return load_legacy(name, data)
     try:
-        document = parse_document(name, read_text(name))
+        return load_stored(name, Recording, "a recording", "schemaVersion").calls
     except FileError as error:
-        error.hint = _AGAIN
+        error.hint = error.hint or _AGAIN
         raise
-    return typed(document, Recording, version=VERSION, hint=_AGAIN).calls
 
 
 def save_recording(path: PathLike, calls: list[Call], *, overwrite: bool) -> None:

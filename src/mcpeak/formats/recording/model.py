@@ -11,7 +11,6 @@ from msgspec import UNSET, Meta, Struct
 
 from mcpeak.values import Json, compact, deeper_than, parse_or_none
 
-VERSION = 1
 _JSON_DEPTH = 100
 
 Layout = Literal["compact", "spaced", "indented"]
