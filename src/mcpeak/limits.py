@@ -12,6 +12,8 @@ LIST_BYTES = 64 * MIB
 INPUT_ROUNDS = 10
 # From a language model, or a command of the user's.
 ANSWER_BYTES = 16 * MIB
+# To a language model, for review or repair.
+QUESTION_BYTES = 256 * KIB
 # Messages that a server may send unasked between two replies.
 UNSOLICITED_MESSAGES = 100_000
 

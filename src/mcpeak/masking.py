@@ -116,11 +116,6 @@ class Masker:
             known = self._replacements | {text: replacement}
             self._replacements = dict(sorted(known.items(), key=lambda item: -len(item[0])))
 
-    def reveals(self, text: str) -> bool:
-        """Whether `text` holds a known secret too long to be there by chance."""
-        known = self._replacements.items()
-        return any(mask == MASK and len(secret) >= 8 and secret in text for secret, mask in known)
-
     def text(self, text: str) -> str:
         for known, replacement in self._replacements.items():
             if known in text:

@@ -16,11 +16,10 @@ from mcpeak.formats.files import refuse_to_overwrite, write_file
 from mcpeak.formats.selection import load_baseline
 from mcpeak.masking import Masker
 from mcpeak.models.opening import open_model
-from mcpeak.options.base import options_of
 from mcpeak.options.eval import EvalOptions
 from mcpeak.options.model import ModelOptions
 from mcpeak.options.settings import Settings
-from mcpeak.probing.repeat import flag
+from mcpeak.probing.repeat import option_flags
 from mcpeak.probing.subject import Subject
 from mcpeak.report.events import Emit
 from mcpeak.report.findings import Report
@@ -82,7 +81,12 @@ async def eval_layer(subject: Subject) -> None:
     elif saved:
         write_file(saved, pretty(selection.baseline()))
         ledger.notes.append(f"Saved this run as the baseline {saved}.")
-    repeat = subject.repeat("eval", path, *_flags(settings))
+    repeat = subject.repeat(
+        "eval",
+        path,
+        *option_flags(options, but=["cases"]),
+        *option_flags(settings.of(ModelOptions)),
+    )
     for finding in ledger.findings.values():
         if finding.rule_id.startswith("eval/"):
             finding.repeat = repeat
@@ -162,13 +166,3 @@ def _method(settings: Settings) -> str:
     if model.provider:
         return f"{model.provider} {model.model or ''}".strip()
     return f"offline {os.path.basename(os.path.normpath(settings.of(EvalOptions).embeddings))}"
-
-
-def _flags(settings: Settings) -> list[str]:
-    words: list[str] = []
-    for group in (settings.of(EvalOptions), settings.of(ModelOptions)):
-        for field, option in options_of(type(group)).items():
-            value = getattr(group, field)
-            if value != option.default and option.flag.stored and field != "cases":
-                words += [f"--{option.key}"] if value is True else flag(f"--{option.key}", value)
-    return words

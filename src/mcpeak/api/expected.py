@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING
 
 from mcpeak.errors import did_you_mean
 from mcpeak.options.settings import DEFAULT_FILES, Settings
-from mcpeak.report.findings import Finding, Report
 
 if TYPE_CHECKING:
+    from mcpeak.report.findings import Finding, Report
     from mcpeak.formats.expected import Entry, ExpectedFailures
 
 DEFAULT_FILE = DEFAULT_FILES["expected_failures"]

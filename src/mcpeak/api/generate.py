@@ -10,8 +10,13 @@ from mcpeak.errors import UsageError
 from mcpeak.formats.files import refuse_to_overwrite
 from mcpeak.formats.suite.loading import Suite, suite_from_value
 from mcpeak.formats.suite.writing import id_for, suite_text, write_suite
+from mcpeak.formats.targets import masker_for
 from mcpeak.generate.draft import Draft
+from mcpeak.generate.proposals import Proposal, question_for, read_proposals
+from mcpeak.models.interface import Question
+from mcpeak.models.opening import open_model
 from mcpeak.options.generate import GenerateOptions
+from mcpeak.options.model import ModelOptions
 from mcpeak.options.settings import Settings
 from mcpeak.options.test import TestOptions
 from mcpeak.report.events import Emit
@@ -54,6 +59,19 @@ async def draft_suite(target: Target, settings: Settings, *, emit: Emit | None =
     if not draft.cases:
         raise UsageError("The server lists no tools, so there is nothing to generate.")
     return draft
+
+
+def question_about(draft: Draft, target: Target, wish: str = "") -> Question:
+    """What a model would be sent, free of secrets. `wish` is the user's own request."""
+    return question_for(draft, masker_for(target), wish)
+
+
+async def propose(
+    draft: Draft, question: Question, settings: Settings
+) -> tuple[list[Proposal], int]:
+    """The model's usable proposals, and how many others it made. None is applied."""
+    async with open_model(settings.of(ModelOptions)) as model:
+        return read_proposals(await model.ask(question), draft)
 
 
 async def try_draft(

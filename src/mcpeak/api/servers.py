@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
 
+from mcpeak.conform.passive import watcher
 from mcpeak.errors import McpeakError, WireError
 from mcpeak.masking import Masker
 from mcpeak.options.record import RecordOptions
@@ -27,6 +28,7 @@ async def open_server(target: Target, settings: Settings, ledger: Ledger) -> Asy
                 ledger.masker.alias(f":{instance.port}", f":{PORT_PLACEHOLDER}")
 
     server.on_process.append(hide_ports)
+    server.watchers.append(watcher(ledger))
     if target.sign_in:
         from mcpeak.api.authorization import authorizer_for
 

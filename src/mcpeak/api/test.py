@@ -19,13 +19,14 @@ from mcpeak.formats.targets import masker_for
 from mcpeak.options.record import RecordOptions
 from mcpeak.options.settings import Settings
 from mcpeak.options.test import TestOptions
+from mcpeak.probing.repeat import repeat_command
 from mcpeak.probing.subject import Subject
 from mcpeak.report.events import Emit
 from mcpeak.report.ledger import Ledger
 from mcpeak.report.outputs import FORMATS, write_reports
 from mcpeak.report.trimming import BodyBudget
 from mcpeak.suite.findings import location_of, record
-from mcpeak.suite.results import FAILED, RunStatus, SuiteRun, TestReport
+from mcpeak.suite.results import DECISIVE, FAILED, RunStatus, SuiteRun, TestReport
 from mcpeak.suite.rules import CASE_FAILED
 from mcpeak.suite.runner import Hooks, Runner
 from mcpeak.suite.session import Session
@@ -183,16 +184,14 @@ async def _run_all(sessions: list[Session], ledger: Ledger) -> None:
 def _conclude(sessions: list[Session], target: Target, ledger: Ledger, several: bool) -> TestReport:
     """What the protocol's passive rules saw is shown, but fails no run of suites."""
     runs = [session.report() for session in sessions]
-    passive = {
-        finding.identity
-        for finding in ledger.findings.values()
-        if not finding.rule_id.startswith(("record/", "fault/"))
-    }
     for run in runs:
         record(run, ledger)
+    paths = dict.fromkeys(run.suite.path for run in runs if run.suite.path)
+    for finding in ledger.findings.values():
+        finding.repeat = finding.repeat or repeat_command(target, ledger.settings, "test", *paths)
     name, version = (as_text(runs[0].server.get(key)) for key in ("name", "version"))
     judged = close_ledger("test", ledger, target, name, version)
-    fails = any(judged.fails(each) for each in judged.findings if each.identity not in passive)
+    fails = any(judged.fails(each) for each in judged.findings if each.rule_id.startswith(DECISIVE))
     status: RunStatus = "passed"
     if any(run.report.status == "aborted" for run in runs):
         status = "aborted"

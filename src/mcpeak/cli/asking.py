@@ -4,7 +4,11 @@ from __future__ import annotations
 
 import sys
 
+from mcpeak.cli import output
 from mcpeak.errors import UsageError
+from mcpeak.models.opening import check_provider
+from mcpeak.options.model import ModelOptions
+from mcpeak.report.terminal import inert
 
 
 class NoAnswer(UsageError):
@@ -32,3 +36,11 @@ def choose(choices: list[str], default: str) -> str:
 
 def confirm(question: str) -> bool:
     return ask(f"{question} [y/N]").lower() in ("y", "yes")
+
+
+def may_send(text: str, model: ModelOptions, approved: bool) -> bool:
+    """Show what would go to a language model, and ask unless it is `approved` already."""
+    check_provider(model)
+    output.warn(inert(text))
+    where = " ".join(filter(None, [model.provider, model.model]))
+    return approved or confirm(f"Send the text above to {where}?")

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import sys
+from collections.abc import Callable
 from importlib import import_module
 from typing import TYPE_CHECKING
 
@@ -12,6 +13,7 @@ from mcpeak.cli.targets import start_early, targets_of
 from mcpeak.options.fleet import FleetOptions
 from mcpeak.options.record import RecordOptions
 from mcpeak.options.settings import ISOLATING, PROBING, Settings
+from mcpeak.wire.target import Target
 
 if TYPE_CHECKING:
     from mcpeak.report.findings import Report
@@ -26,16 +28,19 @@ def add_probing(parser: Parser) -> None:
     parser.add_reporting()
 
 
-def run_judge(command: str, arguments: Arguments) -> int:
+def run_judge(
+    command: str, arguments: Arguments, early: Callable[[Target, Settings], Target | None] | None = None
+) -> int:
     """Run `mcpeak.api.COMMAND.COMMAND(target, settings, emit=...)` and show its report.
 
     Several servers go to that module's `COMMAND_fleet(members, emit=...)`, if it has one.
+    `early` gives the target as the command will launch it, or None where that must wait.
     """
     members = targets_of(arguments)
     target, settings = members[0]
     alone = len(members) == 1 and not settings.of(FleetOptions).shard
-    if alone:
-        start_early(target, settings)
+    if alone and (first := early(target, settings) if early else target):
+        start_early(first, settings)
 
     import asyncio
 

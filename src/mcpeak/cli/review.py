@@ -10,14 +10,17 @@ from collections import Counter
 from mcpeak.api import generate
 from mcpeak.api.generate import Failure
 from mcpeak.cli import output
-from mcpeak.cli.asking import NoAnswer, ask, choose
+from mcpeak.cli.asking import NoAnswer, ask, choose, confirm, may_send
 from mcpeak.cli.progress import progress_line
 from mcpeak.errors import McpeakError, UsageError
 from mcpeak.formats.documents import parse_document
 from mcpeak.formats.suite.loading import Suite
 from mcpeak.formats.suite.writing import write_suite
+from mcpeak.generate import proposals
 from mcpeak.generate.draft import Draft
+from mcpeak.models.interface import ModelError
 from mcpeak.options.generate import GenerateOptions
+from mcpeak.options.model import ModelOptions
 from mcpeak.options.settings import Settings
 from mcpeak.report.terminal import counted, inert, one_line
 from mcpeak.report.text import names
@@ -38,15 +41,21 @@ class Review:
         self._has_answers = False
         self._style = output.style_for(sys.stderr)
 
-    def run(self, *, as_json: bool) -> int:
+    def run(self, *, consults_model: bool, as_json: bool) -> int:
         path = generate.output_path(self._settings)
+        if consults_model and self._options.baseline_only:
+            raise UsageError("--baseline-only asks no model, so it cannot go with --provider.")
         with progress_line() as emit:
             self.draft = asyncio.run(generate.draft_suite(self._target, self._settings, emit=emit))
         try:
+            if consults_model:
+                self._consult_model()
             if self._options.dry_run and not (
                 self._options.baseline_only or self._target.tools_file
             ):
                 self._try_until_settled()
+            if consults_model:
+                self._approve_fingerprint()
             saved = generate.save(self.draft, self._settings)
         except (KeyboardInterrupt, McpeakError):
             if self._has_answers:
@@ -54,6 +63,39 @@ class Review:
             raise
         self._summarise(saved, as_json)
         return 0
+
+    def _consult_model(self) -> None:
+        """A model that fails costs only its own proposals."""
+        wish: str | None = ""
+        while wish is not None:
+            question = generate.question_about(self.draft, self._target, wish)
+            if not may_send(question.text, self._settings.of(ModelOptions), not self._asks):
+                return
+            try:
+                offered, dropped = asyncio.run(
+                    generate.propose(self.draft, question, self._settings)
+                )
+            except ModelError as error:
+                output.show_error(error)
+                output.warn("Going on without its proposals.")
+                return
+            output.warn(f"{counted(len(offered), 'proposal')}; {dropped} more were not usable.")
+            for proposal in offered:
+                output.warn(inert(proposal.describe()))
+                # What a model wrote may reach real things, so only a person can approve it.
+                if confirm("Apply it?") if self._asks else self.draft.policy.isolated:
+                    proposals.apply([proposal], self.draft)
+                    self._has_answers = True
+            if not self._asks and offered and not self.draft.policy.isolated:
+                output.warn(
+                    "None was applied: --yes approves a model's inputs only with --sandbox."
+                )
+            wish = (ask("Ask for something else? (Enter: no)") or None) if self._asks else None
+
+    def _approve_fingerprint(self) -> None:
+        fingerprint = self.draft.suite()["approval"]["fingerprint"]
+        if not self._options.yes and not confirm(f"Save the suite as approved, {fingerprint}?"):
+            raise UsageError("The suite was not approved.")
 
     def _try_until_settled(self) -> None:
         again = True
@@ -121,7 +163,7 @@ class Review:
             f"{stem}.draft{f'-{number}' * (number > 1)}{extension}" for number in range(1, 1000)
         )
         free = next(name for name in drafts if not os.path.lexists(name))
-        write_suite(free, self.draft.suite())
+        write_suite(free, self.draft.suite(approve=False))
         output.warn(f"Your answers so far are in {inert(free)}.")
 
     def _summarise(self, saved: Suite, as_json: bool) -> None:

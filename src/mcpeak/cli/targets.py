@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
+from mcpeak.api.expected import load_expected
 from mcpeak.cli.parser import Arguments
 from mcpeak.errors import FileError, UsageError
 from mcpeak.formats.project import find_config
@@ -103,6 +104,8 @@ def _amended(target: Target, options: ServerOptions) -> Target:
 
 def start_early(target: Target, settings: Settings) -> None:
     """Let a plain stdio server boot while we import the rest. Call it just before that import."""
+    # No server starts before our own files are known to be sound.
+    load_expected(settings)
     if not (settings.sandbox or settings.of(RecordOptions).active):
         from mcpeak.wire import spawn
 

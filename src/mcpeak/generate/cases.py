@@ -6,13 +6,17 @@ import hashlib
 import re
 import unicodedata
 from collections import Counter
+from functools import lru_cache
 
 from msgspec import Struct
 
 from mcpeak.probing.subject import input_schema
 from mcpeak.schema.validation import SchemaError, Validator
 from mcpeak.schema.variations import Case, invalid_cases, valid_cases
-from mcpeak.values import JsonObject, as_object, format_path
+from mcpeak.values import Json, JsonObject, as_object, compact, format_path, parse_or_none
+
+# The axis of a case that a model wrote.
+PROPOSED = "proposed"
 
 # For each axis: its part of a case's id, and of its name.
 _VALID = {
@@ -41,6 +45,7 @@ class Generated(Struct):
     axis: str
     valid: bool
     case: JsonObject
+    coercible: bool = False
 
 
 class Ids:
@@ -72,20 +77,25 @@ def slug(name: str, kind: str) -> str:
 def cases_for(tool: JsonObject, stem: str, base: JsonObject | None) -> list[Generated]:
     """`base` holds values that are known to work. Raises SchemaError."""
     schema, ids = input_schema(tool), Ids()
-    expectations = {True: _success_assertions(tool), False: [{"type": "rejected"}]}
     varied = [(True, case) for case in valid_cases(schema, base)]
     varied += [(False, case) for case in invalid_cases(schema, base)]
     generated = []
     for valid, case in varied:
         suffix, name = _names(case, valid)
-        suite_case = {
-            "id": ids.take(f"{stem}-{suffix}"),
-            "name": f"{tool['name']} {name}",
-            "operation": {"type": "callTool", "tool": tool["name"], "input": case.value},
-            "assertions": expectations[valid],
-        }
-        generated.append(Generated(tool["name"], case.axis, valid, suite_case))
+        written = suite_case(tool, ids.take(f"{stem}-{suffix}"), name, case.value, valid=valid)
+        generated.append(Generated(tool["name"], case.axis, valid, written, case.coercible))
     return generated
+
+
+def suite_case(
+    tool: JsonObject, case_id: str, name: str, value: Json, *, valid: bool
+) -> JsonObject:
+    return {
+        "id": case_id,
+        "name": f"{tool['name']} {name}",
+        "operation": {"type": "callTool", "tool": tool["name"], "input": value},
+        "assertions": _success_assertions(tool) if valid else [{"type": "rejected"}],
+    }
 
 
 def listed_case(tool: JsonObject, stem: str) -> Generated:
@@ -117,12 +127,18 @@ def _names(case: Case, valid: bool) -> tuple[str, str]:
 
 def _success_assertions(tool: JsonObject) -> list[JsonObject]:
     assertions: list[JsonObject] = [{"type": "isError", "expected": False}]
-    if schema := as_object(tool.get("outputSchema")):
-        try:
-            Validator(schema)
-        except SchemaError:
-            return assertions
+    schema = as_object(tool.get("outputSchema"))
+    if schema and _is_usable(compact(schema)):
         assertions.append(
             {"type": "matchesJsonSchema", "in": "structuredContent", "schema": schema}
         )
     return assertions
+
+
+@lru_cache(maxsize=16)
+def _is_usable(schema: str) -> bool:
+    try:
+        Validator(parse_or_none(schema))
+    except SchemaError:
+        return False
+    return True

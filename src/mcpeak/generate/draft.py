@@ -9,7 +9,7 @@ from typing import Literal
 from mcpeak.errors import UsageError
 from mcpeak.formats.fixtures import Fixtures
 from mcpeak.formats.suite.writing import approved, new_suite
-from mcpeak.generate.cases import Generated, Ids, cases_for, listed_case, needs_task, slug
+from mcpeak.generate.cases import PROPOSED, Generated, Ids, cases_for, listed_case, needs_task, slug
 from mcpeak.probing.policy import Policy
 from mcpeak.probing.subject import input_schema
 from mcpeak.report.findings import Table
@@ -99,10 +99,18 @@ class Draft:
             each.case["operation"]["input"] = corrected
             self.statuses.pop(case_id, None)
             return
-        for name in [name for name, other in self.cases.items() if other.tool == each.tool]:
-            self.remove(name)
-        self._bases[each.tool] = corrected
-        self._generate(each.tool)
+        self.rebase(each.tool, corrected)
+
+    def rebase(self, tool: str, base: JsonObject) -> None:
+        """Rebuild a tool's generated cases on another input."""
+        for name, each in list(self.cases.items()):
+            if each.tool == tool and each.axis != PROPOSED:
+                self.remove(name)
+        self._bases[tool] = base
+        self._generate(tool)
+
+    def success_case(self, tool: str) -> Generated | None:
+        return self.cases.get(f"{self._stem_of.get(tool)}-success")
 
     def skip(self, case_id: str, reason: str) -> None:
         self.cases[case_id].case["skip"] = reason
@@ -122,14 +130,18 @@ class Draft:
         works = self.statuses.get(f"{self._stem_of[each.tool]}-success") == "passed"
         return not works or re.search(_NAMES_NOTHING, refusal, re.IGNORECASE) is not None
 
-    def suite(self, cases: list[JsonObject] | None = None) -> JsonObject:
+    def suite(self, cases: list[JsonObject] | None = None, *, approve: bool = True) -> JsonObject:
         """With its fingerprint. `cases` stand in for all of them."""
         order = {name: index for index, name in enumerate(self.tools)}
         ordered = sorted(self.cases.values(), key=lambda each: order[each.tool])
         suite = new_suite(self.id, cases or [each.case for each in ordered], self.name)
         ids = [case["id"] for case in suite["cases"]]
         statuses = {name: self.statuses[name] for name in ids if name in self.statuses}
-        return approved(suite | {"defaultTimeoutMs": _TIMEOUT_MS}, statuses or None)
+        suite = approved(suite | {"defaultTimeoutMs": _TIMEOUT_MS}, statuses or None)
+        if not approve:
+            # The marks are kept, under a fingerprint that no suite has.
+            suite["approval"]["fingerprint"] = "0" * 64
+        return suite
 
     def coverage(self) -> Table:
         counts = Counter((each.valid, each.axis) for each in self.cases.values())

@@ -11,13 +11,17 @@ from mcpeak.models.interface import Model
 from mcpeak.options.model import ModelOptions
 
 
+def check_provider(options: ModelOptions) -> None:
+    if options.provider is None:
+        hint = "Add --provider openai, anthropic, claude or codex, and --model NAME."
+        raise UsageError("This needs a language model.", hint=hint)
+
+
 @asynccontextmanager
 async def open_model(options: ModelOptions, cache: str | None = None) -> AsyncIterator[Model]:
     """`cache` is the file to use where the options name none."""
     model: Model
-    if options.provider is None:
-        hint = "Add --provider openai, anthropic, claude or codex, and --model NAME."
-        raise UsageError("This needs a language model.", hint=hint)
+    check_provider(options)
     if options.provider in ("claude", "codex"):
         from mcpeak.models.commands import CommandModel
 

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import shlex
+from collections.abc import Collection
 
+from mcpeak.options.base import Options, options_of
 from mcpeak.options.record import RecordOptions
 from mcpeak.options.settings import Settings
 from mcpeak.wire.target import Target
@@ -16,6 +18,21 @@ def flag(name: str, value: object) -> list[str]:
     """A flag with a value that may come from a server, and so may look like another flag."""
     text = str(value)
     return [f"{name}={text}"] if text.startswith("-") else [name, text]
+
+
+def option_flags(group: Options, *, but: Collection[str] = ()) -> list[str]:
+    """The flags that give a group's stored options again."""
+    words: list[str] = []
+    for field, option in options_of(type(group)).items():
+        value = getattr(group, field)
+        if value == option.default or field in but or not option.flag.stored:
+            continue
+        if isinstance(value, bool):
+            words.append(f"--{'' if value else 'no-'}{option.key}")
+        else:
+            items = value if option.repeats else [value]
+            words += [word for item in items for word in flag(f"--{option.key}", item)]
+    return words
 
 
 def repeat_command(
@@ -50,6 +67,7 @@ def repeat_command(
         session = outbound.record_session or outbound.session
         words += flag("--session", session) if session else []
         words += flag("--fault", outbound.fault) if outbound.fault else []
+        words += ["--outbound-proxy"] * outbound.outbound_proxy
     return shlex.join([*words, *(target.flags or plain_flags(target))])
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+from copy import copy
 from functools import cached_property
 
 from mcpeak.errors import UsageError, did_you_mean
@@ -18,6 +19,12 @@ from mcpeak.wire.client import Client, Listing
 from mcpeak.wire.messages import Reply
 from mcpeak.wire.revisions import preferred_revision
 from mcpeak.wire.server import Server
+
+
+class _Shared:
+    def __init__(self) -> None:
+        self.client: Client | None = None
+        self.connecting = asyncio.Lock()
 
 
 class Subject:
@@ -36,8 +43,7 @@ class Subject:
         self.live = self.target.tools_file is None
         self.catalog = Catalog()
         self.listings: dict[str, Listing] = {}
-        self._client: Client | None = None
-        self._connecting = asyncio.Lock()
+        self._shared = _Shared()
 
     async def open(self) -> None:
         if self.target.tools_file is not None:
@@ -54,22 +60,35 @@ class Subject:
 
     async def client(self) -> Client:
         """The shared client. One whose server has died is replaced."""
-        async with self._connecting:
-            if self._client is None or not self._client.alive:
-                if self._client:
-                    await self._client.close(patient=False)
+        shared = self._shared
+        async with shared.connecting:
+            if shared.client is None or not shared.client.alive:
+                if shared.client:
+                    await shared.client.close(patient=False)
                 revision = preferred_revision(self.settings.spec_version)
-                self._client = await self.server.connect(revision)
-                self.ledger.revisions.add(self._client.revision)
-            return self._client
+                shared.client = await self.server.connect(revision)
+                self.ledger.revisions.add(shared.client.revision)
+            return shared.client
+
+    async def adopt(self, client: Client) -> None:
+        """Make a client that a layer has connected the shared one."""
+        old, self._shared.client = self._shared.client, client
+        if old:
+            await old.close(patient=False)
 
     async def restart(self) -> Client:
         """Replace a shared client whose server hangs, or whose state is spoilt."""
-        if self._client:
-            await self._client.close(patient=False)
+        if self._shared.client:
+            await self._shared.client.close(patient=False)
         if self.target.command and self.target.urls:
             await self.server.restart()
         return await self.client()
+
+    def narrowed(self, tools: list[JsonObject]) -> Subject:
+        """The same server, client and policy, with only `tools` selected."""
+        view = copy(self)
+        view.tools = tools
+        return view
 
     @cached_property
     def tools(self) -> list[JsonObject]:

@@ -16,12 +16,12 @@ from mcpeak.errors import McpeakError
 from mcpeak.formats.suite.loading import Suite, load_suite
 from mcpeak.options.test import TestOptions
 from mcpeak.pytest_plugin.project import plain_errors, project_of
-from mcpeak.report.terminal import inert
+from mcpeak.report.terminal import Style, inert
+from mcpeak.report.text import in_full
 from mcpeak.suite.results import FAILED, CaseResult
+from mcpeak.suite.rules import NONDETERMINISTIC
 from mcpeak.suite.text import render_case
 from mcpeak.wire.revisions import named_revisions
-
-_FAILS_A_SUITE = ("expected/", "record/", "fault/", "suite/nondeterministic")
 
 
 class SuiteFile(pytest.File):
@@ -106,8 +106,9 @@ class SuitePass:
             return
         self._results = {case.id: case for case in report.cases}
         # What fails the suite without failing a case must still turn one test red.
+        unsteady = [each for each in report.judged.findings if each.rule_id == NONDETERMINISTIC.id]
         self._complaints = "\n".join(
-            inert(f"{finding.rule_id}: {finding.message} {finding.evidence}")
-            for finding in report.judged.findings
-            if finding.rule_id.startswith(_FAILS_A_SUITE) and report.judged.fails(finding)
+            line
+            for finding in [*report.failing_findings, *filter(report.judged.fails, unsteady)]
+            for line in in_full([finding], report.judged, Style())
         )

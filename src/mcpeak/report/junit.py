@@ -60,7 +60,7 @@ def _totals(name: str, cases: list[JunitCase]) -> dict[str, str]:
 
 
 def render_junit(report: Report) -> bytes:
-    cases = [_case_of(finding, report) for finding in report.findings]
+    cases = [case_of(finding, report) for finding in report.findings]
     for check in report.checks:
         if check.status in ("passed", "untested"):
             name = " ".join(filter(None, [check.server, check.rule_id, check.revision]))
@@ -75,7 +75,7 @@ def render_junit(report: Report) -> bytes:
     return junit_xml(title, [JunitSuite(report.server.name or title, cases)])
 
 
-def _case_of(finding: Finding, report: Report) -> JunitCase:
+def case_of(finding: Finding, report: Report) -> JunitCase:
     name = " ".join(filter(None, [finding.server, finding.rule_id, finding.location]))
     text = "\n".join(f"{label}: {value}" for label, value in finding_fields(finding) if value)
     outcome: Literal["failure", "skipped"] = "failure" if report.fails(finding) else "skipped"

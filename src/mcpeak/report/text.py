@@ -22,7 +22,7 @@ def render_text(report: Report, style: Style, *, verbose: bool = False) -> str:
     groups = [[finding] for finding in report.findings] if verbose else grouped(report.findings)
     full = [group for group in groups if verbose or report.fails(group[0])]
     brief = [group for group in groups if not (verbose or report.fails(group[0]))]
-    blocks += [_in_full(group, report, style) for group in full]
+    blocks += [in_full(group, report, style) for group in full]
     blocks.append([_in_brief(group, style) for group in brief if group[0].expected is None])
     for table in report.tables:
         blocks.append([style("bold", inert(table.title)), *style.table(table.columns, table.rows)])
@@ -78,7 +78,7 @@ def finding_fields(finding: Finding) -> list[tuple[str, str]]:
     ]
 
 
-def _in_full(group: list[Finding], report: Report, style: Style) -> list[str]:
+def in_full(group: list[Finding], report: Report, style: Style) -> list[str]:
     first = group[0]
     mark = style(
         _COLOURS[first.severity], f"{'✗' if report.fails(first) else '·'} {first.severity}"

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from mcpeak.report.junit import JunitCase, JunitSuite, junit_xml
+from mcpeak.report.junit import JunitCase, JunitSuite, case_of, junit_xml
 from mcpeak.suite.explaining import by_case, closing_rows, details, difference_lines
 from mcpeak.suite.results import FAILED, CaseResult, Difference, SuiteRun, TestReport
 
@@ -10,6 +10,7 @@ from mcpeak.suite.results import FAILED, CaseResult, Difference, SuiteRun, TestR
 def render_junit(report: TestReport) -> bytes:
     by_revision = len({run.report.revision for run in report.runs} - {""}) > 1
     suites = [_suite(run, f" ({run.report.revision})" * by_revision) for run in report.runs]
+    suites[-1].cases += [case_of(finding, report.judged) for finding in report.failing_findings]
     return junit_xml("mcpeak test" if report.several else suites[0].name, suites)
 
 

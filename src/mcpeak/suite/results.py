@@ -14,6 +14,8 @@ from mcpeak.wire.messages import Reply
 CaseStatus = Literal["passed", "failed", "timedOut", "cancelled", "notRun", "skipped"]
 RunStatus = Literal["passed", "failed", "aborted"]
 FAILED = ("failed", "timedOut")
+# Any other rule only watches a run of suites, and changes no verdict.
+DECISIVE = ("suite/", "record/", "fault/", "expected/")
 _ALWAYS_COUNTED = ("passed", "failed", "timedOut", "cancelled", "notRun")
 
 
@@ -205,6 +207,12 @@ class TestReport(Struct):
     @property
     def other_findings(self) -> list[Finding]:
         return [each for each in self.judged.findings if not each.rule_id.startswith("suite/")]
+
+    @property
+    def failing_findings(self) -> list[Finding]:
+        """Those that fail the run without failing a case."""
+        decisive = [each for each in self.other_findings if each.rule_id.startswith(DECISIVE)]
+        return [each for each in decisive if self.judged.fails(each)]
 
     @property
     def exit_status(self) -> int:

@@ -8,6 +8,7 @@ from collections.abc import Iterable
 from mcpeak.formats.suite.loading import Suite
 from mcpeak.masking import Masker
 from mcpeak.report.terminal import Style, counted, inert, one_line
+from mcpeak.report.text import grouped, in_full
 from mcpeak.suite.explaining import by_case, closing_rows, details, difference_lines
 from mcpeak.suite.results import FAILED, CaseResult, SuiteRun, TestReport
 from mcpeak.suite.rules import NONDETERMINISTIC
@@ -55,7 +56,9 @@ def _source(suite: Suite, path: JsonPath, style: Style, may_quote: bool) -> list
 
 def render_text(report: TestReport, style: Style, *, verbose: bool = False) -> str:
     blocks = [block for run in report.runs for block in _of_run(run, style, verbose)]
-    if findings := report.other_findings:
+    failing = report.failing_findings
+    blocks += [in_full(group, report.judged, style) for group in grouped(failing)]
+    if findings := [each for each in report.other_findings if each not in failing]:
         lines = [f"  {f.severity:<6}  {f.rule_id}  {one_line(f.message, 140)}" for f in findings]
         title = style("bold", "Also seen") + " (mcpeak check has the details)"
         blocks.append([title, *dict.fromkeys(lines if verbose else lines[:_LISTED])])
@@ -143,5 +146,7 @@ def _verdict(report: TestReport, style: Style) -> str:
     facts = [f"{counts[word]:,} {word}" for word in order if counts[word]]
     if differing := sum(len(by_case(run.report.determinism)) for run in report.runs):
         facts.append(f"{differing:,} not repeatable")
+    if report.failing_findings:
+        facts.append(counted(len(report.failing_findings), "other finding"))
     colour = {"passed": "green", "failed": "red", "aborted": "yellow"}[report.status]
     return f"{style(colour, report.status.capitalize())}: {', '.join(facts)}."
