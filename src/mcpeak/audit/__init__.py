@@ -1,0 +1,1 @@
+"""Security, judged by reading a server and by probing it."""

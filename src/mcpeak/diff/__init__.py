@@ -1,0 +1,1 @@
+"""How a contract has changed. `audit` judges the same changes as its surface family."""
