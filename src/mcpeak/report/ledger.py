@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from mcpeak import limits
 from mcpeak.masking import Masker
-from mcpeak.options.settings import Settings
+from mcpeak.options.settings import Settings, Severity
 from mcpeak.report.events import Emit, Found, Progress
 from mcpeak.report.findings import (
     SEVERITIES,
@@ -22,6 +22,7 @@ from mcpeak.report.findings import (
     Table,
     at_least,
 )
+from mcpeak.report.layers import layer_of
 from mcpeak.report.trimming import BodyBudget, stderr_tail
 from mcpeak.values import JsonObject, encode
 
@@ -33,6 +34,7 @@ class Ledger:
     """Takes raw text and values: masking and cutting happen here, once.
 
     `examined` holds the locations that the run looked at, such as `tools/NAME` or a suite's case.
+    `ceilings` holds, by layer, the highest severity that its findings may have.
     """
 
     def __init__(self, settings: Settings, masker: Masker, emit: Emit | None = None) -> None:
@@ -44,6 +46,7 @@ class Ledger:
         self.skipped: set[Skipped] = set()
         self.revisions: set[str] = set()
         self.examined: set[str] = set()
+        self.ceilings: dict[str, Severity] = {}
         self.summary: JsonObject = {}
         self.tables: list[Table] = []
         self.notes: list[str] = []
@@ -81,17 +84,18 @@ class Ledger:
         """The most specific entry of the `rules` setting that matches."""
         rules = self.settings.rules
         patterns = [pattern for pattern in rules if fnmatchcase(rule_id, pattern)]
-        return (
-            rules[max(patterns, key=lambda text: ("*" not in text, len(text)))]
-            if patterns
-            else None
-        )
+        best = max(patterns, key=lambda text: ("*" not in text, len(text)), default=None)
+        return None if best is None else rules[best]
+
+    def _severity(self, finding: Finding) -> str:
+        ceiling = self.ceilings.get(layer_of(finding.rule_id), "high")
+        return self._grade(finding.rule_id) or max(finding.severity, ceiling, key=SEVERITIES.index)
 
     def report(self, command: str, name: str = "", version: str = "") -> Report:
         graded = [
-            replace(finding, severity=grade) if grade else finding
+            replace(finding, severity=severity)
             for finding in self.findings.values()
-            if (grade := self._grade(finding.rule_id)) != "off"
+            if (severity := self._severity(finding)) != "off"
         ]
         graded.sort(key=lambda finding: (SEVERITIES.index(finding.severity), finding.identity))
         budget, mask = BodyBudget(), self.masker.text
