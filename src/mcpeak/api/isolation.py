@@ -8,7 +8,10 @@ from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
 from typing import TYPE_CHECKING
 
+from msgspec.structs import replace
+
 from mcpeak.errors import UsageError
+from mcpeak.options.record import RecordOptions
 from mcpeak.options.settings import Settings
 from mcpeak.report.ledger import Ledger
 from mcpeak.wire.spawn import Launch, launch_of
@@ -18,6 +21,8 @@ if TYPE_CHECKING:
     from mcpeak.sandbox.base import Sandbox
     from mcpeak.wire.server import Server
 
+_ALIAS = "{sandbox}"
+_FETCH_SECONDS = 300
 _sandboxes: dict[Server, Sandbox] = {}
 
 
@@ -29,8 +34,10 @@ def why_unavailable(target: Target) -> str | None:
     """Why `check` cannot take up the sandbox by itself. A container has to be asked for."""
     if not target.command or target.transport:
         return "only a server that mcpeak starts can be isolated; give its command after --"
+    if sys.platform == "win32":
+        return "run mcpeak in WSL 2, with bubblewrap and strace installed"
     if sys.platform != "linux":
-        return "install Docker or Podman, and add --sandbox"
+        return "start Docker or Podman, and give --sandbox"
     from mcpeak.sandbox.bubblewrap import bubblewrap_problem
 
     return bubblewrap_problem()
@@ -42,15 +49,12 @@ async def isolate(server: Server, settings: Settings, ledger: Ledger) -> AsyncIt
 
     A `wrap` that the server already has sees each launch first.
     """
-    from mcpeak.sandbox.base import SandboxUnavailable
-
     for folder in settings.sandbox_mount:
         if not os.path.exists(folder):
             raise UsageError(f"--sandbox-mount names {folder}, which does not exist.")
-    if problem := why_unavailable(server.target):
-        raise SandboxUnavailable(f"Cannot isolate the server: {problem}.")
     async with AsyncExitStack() as stack:
-        sandbox = await _bubblewrap(stack, server, settings, ledger)
+        sandbox = await _open_sandbox(stack, server, settings, ledger)
+        ledger.masker.alias(sandbox.scratch, _ALIAS)
         earlier = server.wrap
 
         async def wrap(launch: Launch) -> Launch:
@@ -68,27 +72,30 @@ async def isolate(server: Server, settings: Settings, ledger: Ledger) -> AsyncIt
         yield sandbox
 
 
-async def _bubblewrap(
+async def _open_sandbox(
     stack: AsyncExitStack, server: Server, settings: Settings, ledger: Ledger
 ) -> Sandbox:
-    import asyncio
+    from mcpeak.sandbox.base import SandboxUnavailable
 
-    from mcpeak.record.gateway import IsolationFailed, gateway_for, namespace_problem
-    from mcpeak.sandbox.bubblewrap import Bubblewrap
-    from mcpeak.sandbox.cell import open_cell
-    from mcpeak.sandbox.runtimes import view_of
+    target = server.target
+    launch = replace(launch_of(target), url=next(iter(target.urls), None))
+    inputs = (launch, settings.sandbox_mount, max(target.startup_timeout, _FETCH_SECONDS))
+    problem = why_unavailable(target)
+    if problem is None:
+        from mcpeak.record.gateway import gateway_for
+        from mcpeak.sandbox.bubblewrap import open_bubblewrap
 
-    gateway = await stack.enter_async_context(gateway_for(server))
-    gateway.allowed = settings.allow_host
-    view = view_of(launch_of(server.target), settings.sandbox_mount)
-    view.show(gateway.folder)
-    cell, problem = await asyncio.gather(
-        stack.enter_async_context(open_cell(view)), namespace_problem()
-    )
-    if problem and (server.target.urls or settings.allow_host):
-        raise IsolationFailed(problem)
-    for folder in (cell.folder, gateway.folder):
-        ledger.masker.alias(folder, "{sandbox}")
-    sandbox = Bubblewrap(view, cell, None if problem else gateway)
-    stack.callback(sandbox.close)
-    return sandbox
+        gateway = await stack.enter_async_context(gateway_for(server))
+        gateway.allowed = settings.allow_host
+        ledger.masker.alias(gateway.folder, _ALIAS)
+        return await stack.enter_async_context(open_bubblewrap(gateway, *inputs))
+    from mcpeak.sandbox.container import open_container, running_engine
+
+    if not target.command or sys.platform == "win32" or not (engine := running_engine()):
+        raise SandboxUnavailable(f"Cannot isolate the server: {problem}.")
+    if target.urls or settings.allow_host or settings.of(RecordOptions).active:
+        raise SandboxUnavailable(
+            "In a container the server has no network: no --url, --allow-host or recording.",
+            hint="Use stdio, or Linux with bubblewrap and strace.",
+        )
+    return await stack.enter_async_context(open_container(engine, *inputs))

@@ -10,7 +10,8 @@ _MOST_LINKS = 40
 
 
 def open_beneath(root: str, path: str, flags: int = os.O_RDONLY) -> int:
-    """A descriptor of the regular file `path`, found as if `root` were `/`."""
+    """A descriptor of `path`, found as if `root` were `/`: a regular file, or with O_DIRECTORY a
+    folder."""
     held = [os.open(root, os.O_RDONLY)]
     steps, followed = path.split("/"), 0
     try:
@@ -27,7 +28,7 @@ def open_beneath(root: str, path: str, flags: int = os.O_RDONLY) -> int:
             else:
                 mode = (os.O_DIRECTORY if steps else flags) | os.O_NOFOLLOW | os.O_NONBLOCK
                 held.append(os.open(step, mode, dir_fd=held[-1]))
-        if not stat.S_ISREG(os.fstat(held[-1]).st_mode):
+        if not (flags & os.O_DIRECTORY or stat.S_ISREG(os.fstat(held[-1]).st_mode)):
             raise OSError(errno.EINVAL, "Not a regular file", path)
         return held.pop()
     finally:

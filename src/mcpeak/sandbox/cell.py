@@ -25,12 +25,12 @@ _SIZES = {
     "upper": f"size={DISK_BYTES * 5 // 4},nr_inodes={FILES * 8}",
     "traces": "size=128m",
 }
-_FOLDERS = ("/proc", "/dev", "/tmp", "/var/tmp", "/run")
+_FOLDERS = ("/proc", "/dev", "/tmp", "/var/tmp", "/run", decoys.ROOT)
 _THREADS = 4096
 
 
 def program(name: str) -> str:
-    return shutil.which(name, path=f"{os.environ.get('PATH', '')}:/usr/bin:/bin") or ""
+    return shutil.which(name) or ""
 
 
 class Cell:
@@ -61,7 +61,7 @@ class Cell:
         )
 
 
-def _system_files(home: str, resolver: bytes) -> dict[str, tuple[bytes, int]]:
+def _system_files(home: str) -> dict[str, tuple[bytes, int]]:
     user = "mcpeak"
     with suppress(KeyError, OSError):
         user = getpass.getuser()
@@ -70,16 +70,16 @@ def _system_files(home: str, resolver: bytes) -> dict[str, tuple[bytes, int]]:
         "group": f"{user}:x:{os.getegid()}:\n",
         "hosts": "127.0.0.1 localhost sandbox\n::1 localhost\n",
         "hostname": "sandbox\n",
+        "resolv.conf": "nameserver 127.0.0.1\n",
         "nsswitch.conf": "passwd: files\ngroup: files\nhosts: files dns\n",
     }
-    files = {f"/etc/{name}": (os.fsencode(text), 0o644) for name, text in texts.items()}
-    return files | {"/etc/resolv.conf": (resolver, 0o644)}
+    return {f"/etc/{name}": (os.fsencode(text), 0o644) for name, text in texts.items()}
 
 
 @asynccontextmanager
-async def open_cell(view: View, resolver: bytes = b"nameserver 127.0.0.1\n") -> AsyncIterator[Cell]:
+async def open_cell(view: View) -> AsyncIterator[Cell]:
     view.settle()
-    planted = _system_files(view.home, resolver) | decoys.files(view.home)
+    planted = _system_files(view.home) | decoys.files(view.home)
     layout = {
         "folders": sorted({*view.folders, *_FOLDERS}),
         "links": view.links,

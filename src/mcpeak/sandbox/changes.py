@@ -6,6 +6,7 @@ import contextlib
 import os
 import re
 import stat
+import time
 from collections.abc import Iterator
 from hashlib import file_digest
 
@@ -14,8 +15,9 @@ from msgspec import Struct
 from mcpeak.sandbox.view import entries
 
 DELETED, FOLDER = "deleted", "folder"
-# Below this size a file is read each time: two writes can share one timestamp.
-_ALWAYS_READ_BYTES = 64 * 1024
+# Two writes this close can share one timestamp, so a digest that young is not kept.
+_TICK_NS = 20_000_000
+_MOST_READ_BYTES = 1 << 28
 _INCIDENTAL = re.compile(
     r"""(?ix)
       /(__pycache__ | \.npm | \.?logs? | \.?te?mp | ([^/]*[._-])?caches? | \.local/state)(/|$)
@@ -29,6 +31,13 @@ _INCIDENTAL = re.compile(
 def is_incidental(path: str) -> bool:
     """Whether it is named as a cache, a log, a lock or a temporary file."""
     return bool(_INCIDENTAL.search(path))
+
+
+class Change(Struct, frozen=True):
+    """`digest` is that of the content, or DELETED, or FOLDER."""
+
+    digest: str
+    written_at: int
 
 
 class Layer(Struct, frozen=True):
@@ -51,8 +60,7 @@ class Changes:
     def __init__(self) -> None:
         self._digests: dict[str, tuple[tuple[int, int], str]] = {}
 
-    def of(self, layer: Layer) -> dict[str, str]:
-        """Each changed path, with a digest of its content, or DELETED, or FOLDER."""
+    def of(self, layer: Layer) -> dict[str, Change]:
         changed = {}
         for entry in walk(layer.upper):
             name = entry.path.removeprefix(layer.upper)
@@ -61,7 +69,9 @@ class Changes:
             now, before = self.digest(entry.path), self.digest(layer.lower + name)
             # Opening a file for writing copies it up, changed or not.
             if now != before:
-                changed[layer.path + name] = now
+                with contextlib.suppress(OSError):
+                    written = 0 if now == FOLDER else os.lstat(entry.path).st_mtime_ns
+                    changed[layer.path + name] = Change(now, written)
         return changed
 
     def digest(self, path: str) -> str:
@@ -78,12 +88,14 @@ class Changes:
 
     def _content(self, path: str, status: os.stat_result) -> str:
         stamp = (status.st_ctime_ns, status.st_size)
-        known = self._digests.get(path)
-        if known is None or known[0] != stamp or status.st_size < _ALWAYS_READ_BYTES:
-            # A sparse file can be far larger than the disk that holds it.
-            if status.st_size > 1 << 28:
-                return f"{status.st_size} bytes at {status.st_mtime_ns}"
-            flags = getattr(os, "O_NOFOLLOW", 0) | getattr(os, "O_NONBLOCK", 0)
-            with open(os.open(path, os.O_RDONLY | flags), "rb") as file:
-                known = self._digests[path] = (stamp, file_digest(file, "sha1").hexdigest())
-        return known[1]
+        if (known := self._digests.get(path)) and known[0] == stamp:
+            return known[1]
+        # A sparse file can be far larger than the disk that holds it.
+        if status.st_size > _MOST_READ_BYTES:
+            return f"{status.st_size} bytes at {status.st_mtime_ns}"
+        is_settled = time.time_ns() - status.st_ctime_ns > _TICK_NS
+        with open(os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK), "rb") as file:
+            digest = file_digest(file, "sha1").hexdigest()
+        if is_settled:
+            self._digests[path] = (stamp, digest)
+        return digest

@@ -8,8 +8,10 @@ from msgspec import Struct
 
 # Reading this path from a watched sandbox gives a line for each effect so far.
 EFFECTS_LOG = "/mcpeak/effects.log"
+# This one gains the effects of start-up anew at each reading, so that any case can judge them.
+STARTUP_LOG = "/mcpeak/startup.log"
 
-Action = Literal["read", "write", "delete", "run", "lookup", "connect", "send", "exceed"]
+Action = Literal["read", "write", "mkdir", "delete", "run", "lookup", "connect", "send", "exceed"]
 
 
 class Effect(Struct, frozen=True, order=True):

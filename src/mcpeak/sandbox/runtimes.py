@@ -22,7 +22,12 @@ _SETTINGS = (
 # What a launcher or a server is likely to run by name.
 _USUAL_PROGRAMS = ("node", "python3", "python", "git")
 _VERSION_FILES = (".tool-versions", ".python-version", ".nvmrc")
-_UV_FOLDERS = (".cache/uv", ".local/share/uv/python", ".local/share/uv/tools")
+_CACHES = {
+    **dict.fromkeys(
+        ("uv", "uvx"), (".cache/uv", ".local/share/uv/python", ".local/share/uv/tools")
+    ),
+    **dict.fromkeys(("npm", "npx"), (".npm/_npx", ".npm/_cacache")),
+}
 _HEAD_BYTES = 512
 
 
@@ -37,7 +42,8 @@ def view_of(launch: Launch, mounts: Iterable[str] = (), *, system: bool = True) 
     if not os.path.isdir(view.cwd):
         raise LaunchFailed(f"Cannot start the server in {launch.cwd}: No such folder.")
     view.copy_project(view.cwd)
-    view.give(view.cwd)
+    if not view.is_shared(view.cwd):
+        view.own.add(view.cwd)
     for folder in mounts:
         view.give(folder)
     values = [value for name, value in launch.env.items() if name not in ("PATH", "HOME", "SHELL")]
@@ -85,9 +91,8 @@ class _Finder:
         view = self._view
         folder = view.resolve(os.path.dirname(path))
         self._installation(folder)
-        if os.path.basename(path) in ("uv", "uvx"):
-            for name in _UV_FOLDERS:
-                view.copy(f"{view.home}/{name}")
+        for name in _CACHES.get(os.path.basename(path), ()):
+            view.copy(f"{view.home}/{name}")
         real = view.resolve(path)
         if os.path.islink(path):
             self.program(os.path.join(folder, os.readlink(path)))

@@ -6,7 +6,7 @@ import codecs
 import contextlib
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from mcpeak.sandbox.effects import Effect
 
@@ -21,7 +21,7 @@ _STRING = re.compile(rb'"((?:[^"\\]|\\.)*)"')
 _CALL = re.compile(rb"\d+ +(open|exec|send)\w*\(")
 _OPENED = re.compile(rb"= \d+<(.*)>$")
 _ADDRESS = re.compile(rb'port=htons\((\d+)\)[^"]*"([\da-f.:]+)"')
-_NOT_READING = re.compile(rb"O_WRONLY|O_PATH|O_DIRECTORY|O_TRUNC")
+_NOT_READING = re.compile(rb"O_WRONLY|O_PATH|O_TRUNC")
 
 
 def _text(escaped: bytes) -> str:
@@ -34,9 +34,9 @@ class Trace:
     A call is in the file before the process goes on, so a reply comes after the lines of its work.
     """
 
-    def __init__(self, path: str, decoys: frozenset[str]) -> None:
+    def __init__(self, path: str, is_decoy: Callable[[str], bool]) -> None:
         self._path = path
-        self._decoys = decoys
+        self._is_decoy = is_decoy
         self._offset = 0
         # Those of bubblewrap and of the server itself.
         self._launches_left = 2
@@ -56,7 +56,7 @@ class Trace:
             self._launches_left -= call == b"exec"
         elif call == b"open":
             opened = _OPENED.search(line)
-            if opened and (path := _text(opened[1])) in self._decoys:
+            if opened and self._is_decoy(path := _text(opened[1])):
                 return None if _NOT_READING.search(line) else Effect("read", path)
         elif call == b"exec":
             program, *argv = [_text(word) for word in _STRING.findall(line)] or [""]

@@ -47,6 +47,7 @@ class View:
         self.copied: set[str] = set()
         self.read_only: set[str] = set()
         self.own: set[str] = set()
+        self.is_given_everything = False
         self.cwd = self.resolve(cwd)
         self.home = self.resolve(home)
         self.folders = {self.cwd, self.home}
@@ -95,6 +96,7 @@ class View:
     def give(self, path: str) -> None:
         """A place for the server's data. One that does not exist yet gets its folder."""
         real = self.resolve(path)
+        self.is_given_everything |= real == "/"
         if is_within(real, (*SYSTEM, *_KERNEL)):
             return
         if os.path.exists(real):

@@ -1,0 +1,136 @@
+"""One watched server in a fresh sandbox, asked one thing at a time."""
+
+from __future__ import annotations
+
+import asyncio
+from collections.abc import Callable
+from contextlib import AbstractAsyncContextManager
+
+from msgspec import Struct
+
+from mcpeak.errors import CallTimeout, WireError
+from mcpeak.probing.subject import Subject
+from mcpeak.sandbox import decoys
+from mcpeak.sandbox.base import Sandbox
+from mcpeak.sandbox.effects import Effect
+from mcpeak.values import JsonObject, compact
+from mcpeak.wire.answers import ScriptedAnswers
+from mcpeak.wire.client import Client
+from mcpeak.wire.revisions import preferred_revision
+from mcpeak.wire.server import Server
+
+ROOTS = {"roots": {"roots": [{"uri": f"file://{decoys.ROOT}", "name": "root"}]}}
+
+
+class Ask(Struct, frozen=True):
+    """A call of `tool`, or else a reading of `uri`. `place` names the resource or template."""
+
+    tool: JsonObject | None = None
+    arguments: JsonObject = {}
+    uri: str = ""
+    place: str = ""
+
+    @property
+    def name(self) -> str | None:
+        return self.tool["name"] if self.tool else None
+
+    @property
+    def location(self) -> str:
+        return f"tools/{self.name}" if self.tool else f"resources/{self.place or self.uri}"
+
+    @property
+    def operation(self) -> JsonObject:
+        """As a suite writes it."""
+        if self.tool:
+            return {"type": "callTool", "tool": self.name, "input": self.arguments}
+        return {"type": "readResource", "uri": self.uri}
+
+
+class Outcome(Struct):
+    """`whole` is the reply as JSON. Without a reply, `text` is the end of the server's stderr.
+
+    `ask` is None for start-up. `late` are the effects that followed the reply.
+    """
+
+    ask: Ask | None
+    effects: list[Effect] = []
+    text: str = ""
+    whole: str = ""
+    refused: bool = True
+    hung: bool = False
+    late: list[Effect] = []
+
+    def did(self, *actions: str) -> list[Effect]:
+        return [effect for effect in (*self.effects, *self.late) if effect.action in actions]
+
+
+class _Roots(ScriptedAnswers):
+    was_asked = False
+
+    async def answer(self, method: str, params: JsonObject) -> JsonObject | None:
+        self.was_asked = True
+        return await super().answer(method, params)
+
+
+class Trial:
+    """`patience` holds, by location, the seconds that calls may still take. Trials share it."""
+
+    def __init__(
+        self, subject: Subject, server: Server, sandbox: Sandbox, patience: dict[str, float]
+    ) -> None:
+        self.subject = subject
+        self.sandbox = sandbox
+        self.roots = _Roots(ROOTS)
+        self._server = server
+        self._patience = patience
+        self._client: Client | None = None
+
+    async def start(self) -> Outcome:
+        if self._client:
+            await self._server.restart()
+        self.sandbox.watching = True
+        revision = preferred_revision(self.subject.settings.spec_version)
+        self._client = await self._server.connect(revision, answers=self.roots)
+        if "tools" in self._client.capabilities:
+            await self._client.list("tools")
+        return Outcome(None, self.sandbox.observe())
+
+    def may(self, ask: Ask) -> bool:
+        permitted = ask.tool is None or self.subject.policy.remaining(ask.tool) >= 1
+        return permitted and self._patience.get(ask.location, 1) > 0
+
+    async def run(self, ask: Ask) -> Outcome:
+        """An empty outcome for what may not be asked any more."""
+        outcome = Outcome(ask)
+        if not self.may(ask):
+            return outcome
+        if self._client is None or not self._client.alive:
+            await self.start()
+        assert self._client
+        clock, timeout = asyncio.get_running_loop().time, self.subject.settings.call_timeout
+        began, penalty = clock(), 0.0
+        try:
+            if ask.tool:
+                reply = await self.subject.call(ask.tool, ask.arguments, client=self._client)
+            else:
+                reply = await self._client.request("resources/read", {"uri": ask.uri})
+            outcome.whole = compact(reply.error or reply.result)
+            outcome.text, outcome.refused = reply.describe(), reply.refused
+        except WireError as error:
+            outcome.hung, outcome.text = isinstance(error, CallTimeout), error.stderr[-2000:]
+            # A restart is dear, so a tool that keeps crashing is soon left alone.
+            penalty = timeout / 5
+        outcome.effects = self.sandbox.observe()
+        if outcome.hung or outcome.did("exceed"):
+            penalty = timeout
+            await self._client.close(patient=False)
+        left = self._patience.get(ask.location, timeout)
+        self._patience[ask.location] = left - penalty - (clock() - began)
+        return outcome
+
+    async def wait(self, seconds: float) -> list[Effect]:
+        await asyncio.sleep(seconds)
+        return self.sandbox.observe()
+
+
+OpenTrial = Callable[[], AbstractAsyncContextManager[Trial]]
