@@ -14,7 +14,7 @@ from mcpeak.wire.messages import META_CAPABILITIES
 NO_ASKING = "no tool that may be called asked the client for input"
 # Without URL mode and sampling tools, so that a server which assumes them shows it.
 CAPABILITIES: JsonObject = {"elicitation": {"form": {}}, "sampling": {}, "roots": {}}
-FULL_CAPABILITIES = CAPABILITIES | {
+FULL_CAPABILITIES: JsonObject = CAPABILITIES | {
     "elicitation": {"form": {}, "url": {}},
     "sampling": {"tools": {}},
 }

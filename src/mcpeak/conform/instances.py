@@ -7,8 +7,9 @@ from mcpeak.conform.calls import Trial, call, is_unlimited, repeatable
 from mcpeak.conform.outcome import Outcome
 from mcpeak.conform.requirement import Untested
 from mcpeak.conform.session import Session, streamable
+from mcpeak.probing.policy import hint
 from mcpeak.values import Json
-from mcpeak.wire.messages import LISTS
+from mcpeak.wire.messages import LISTS, Reply
 
 _TOOLS_COMPARED = 5
 
@@ -33,11 +34,10 @@ async def agree(session: Session) -> None:
         return
     try:
         try:
-            tried = (await repeatable(session))[:_TOOLS_COMPARED]
+            tried = [each for each in await repeatable(session) if hint(each.tool, "readOnlyHint")]
         except Untested:
             tried = []
-        methods = [method for kind, (method, _) in LISTS.items() if kind in session.listings]
-        work: list[str | Trial] = [*methods, *tried]
+        work: list[str | Trial] = [*session.listings, *tried[:_TOOLS_COMPARED]]
         steady = [(each, await _compare(session, each)) for each in work]
         if session.stateless:
             await _retry_elsewhere(session)
@@ -53,13 +53,17 @@ async def agree(session: Session) -> None:
 
 async def _send(session: Session, work: str | Trial) -> Outcome:
     if isinstance(work, str):
-        return await session.ask(work)
+        first = await session.ask(LISTS[work][0])
+        if "nextCursor" not in first.result:
+            return first
+        whole = {"result": {work: (await session.client.list(work)).items}}
+        return Outcome(Reply(whole), first.exchange)
     return await call(session, work.tool, work.params)
 
 
 def _differs(work: str | Trial, outcome: Outcome, how: str) -> Exception:
     if isinstance(work, str):
-        return outcome.fault(f"The answer to {work} {how}.")
+        return outcome.fault(f"The answer to {LISTS[work][0]} {how}.")
     return outcome.fault(f"The answer to a call {how}.", tool=work.name, input=work.arguments)
 
 

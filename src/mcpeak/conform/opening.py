@@ -1,7 +1,8 @@
 """Opening a session. Launches cost most, so the probes of the opening ride on this one.
 
 They leave their outcomes in `session.opening`: `cold` is a list that was asked for before any
-greeting, and `offer` the reply to an `initialize` that named an invented revision.
+greeting, `offer` and `future` are first requests in an invented revision, one for each era, and
+`echo` is a plain `initialize`.
 """
 
 from __future__ import annotations
@@ -9,7 +10,7 @@ from __future__ import annotations
 import asyncio
 
 from mcpeak.conform.outcome import Outcome
-from mcpeak.conform.session import GRACE_SECONDS, INVENTED_VERSION, Session, settled
+from mcpeak.conform.session import FUTURE_VERSION, GRACE_SECONDS, INVENTED_VERSION, Session, settled
 from mcpeak.errors import CallTimeout, UnsupportedRevision, WireError
 from mcpeak.probing.listing import catalog_of, read_listings
 from mcpeak.values import as_text, shorten
@@ -17,8 +18,12 @@ from mcpeak.wire import negotiation
 from mcpeak.wire.answers import Answers
 from mcpeak.wire.client import Client
 from mcpeak.wire.connection import Call
-from mcpeak.wire.messages import Frame
+from mcpeak.wire.messages import META_VERSION, Frame
 from mcpeak.wire.revisions import HANDSHAKE, rules_of
+
+
+class ServerGone(Exception):
+    """A server that a probe ended could not be reached or started again."""
 
 
 async def open_session(session: Session, *, exact: bool) -> None:
@@ -26,6 +31,10 @@ async def open_session(session: Session, *, exact: bool) -> None:
     if session.stateless:
         await _open_stateless(session)
     elif not await _open_by_bargaining(session):
+        await _open_plainly(session, exact=exact)
+    if not session.stateless and not session.client.alive:
+        # Some servers end over a ping that comes before `initialized`.
+        session.pings_early = False
         await _open_plainly(session, exact=exact)
     await read_lists(session)
 
@@ -42,15 +51,19 @@ async def borrow(session: Session) -> None:
 
 
 async def restart(session: Session) -> None:
+    session.restarted = True
     await session.client.close(patient=False)
-    if session.borrowed:
-        await borrow(session)
-    elif session.stateless:
-        await _open_stateless(session)
-    else:
-        await _open_plainly(session, exact=True)
-    if session.stateless and session.kind == "http":
-        await session.client.list("tools")
+    try:
+        if session.borrowed:
+            await borrow(session)
+        elif session.stateless:
+            await _open_stateless(session)
+        else:
+            await _open_plainly(session, exact=False)
+        if session.stateless and session.kind == "http":
+            await session.client.list("tools")
+    except WireError as error:
+        raise ServerGone(error.message) from error
 
 
 async def another(session: Session, answers: Answers | None = None) -> Client:
@@ -65,9 +78,14 @@ async def initialize(session: Session, version: str, client: Client | None = Non
     client = client or await session.fresh()
     timeout = session.subject.target.startup_timeout
     call = negotiation.start_initialize(client, version, timeout)
-    # A server of the other era may stay silent, and the startup timeout is long.
-    if not await _answered_once_read(client, call, session.subject.server.timeout):
-        raise CallTimeout("No reply to initialize.")
+    return await _first_reply(session, client, call)
+
+
+async def _first_reply(session: Session, client: Client, call: Call) -> Outcome:
+    """A server may be silent in an era that it lacks, and the startup timeout is long."""
+    expected = session.newest and session.stateless == (call.request["method"] != "initialize")
+    if not expected and not await _answered_once_read(client, call, client.timeout):
+        raise CallTimeout(f"No reply to {call.request['method']}.")
     return await settled(call)
 
 
@@ -103,11 +121,20 @@ def _adopt(session: Session, client: Client, frames: list[Frame]) -> None:
 
 async def _open_stateless(session: Session) -> None:
     client, frames = await _start(session)
+    if client.transport.kind == "sse":
+        raise UnsupportedRevision("The HTTP+SSE transport has no stateless revision.")
     client.speak(session.revision)
     timeout = session.subject.target.startup_timeout
-    cold = await settled(client.start("tools/list", timeout=timeout))
+    future = client.start(
+        "server/discover", {"_meta": {META_VERSION: FUTURE_VERSION}}, timeout=timeout
+    )
+    cold = await _first_reply(session, client, client.start("tools/list", timeout=timeout))
+    await asyncio.wait([future.reply], timeout=GRACE_SECONDS)
+    if future.reply.done():
+        session.opening["future"] = await settled(future)
+    client.connection.forget(future)
     session.opening["cold"] = cold
-    greeting = session.opening["discover"] = await settled(client.start("server/discover"))
+    greeting = await settled(client.start("server/discover"))
     client.greeting = greeting.reply
     found = greeting.result
     if not ("supportedVersions" in found or "capabilities" in found or "resultType" in cold.result):
@@ -156,13 +183,13 @@ async def _open_plainly(session: Session, *, exact: bool) -> None:
 async def _finish(session: Session, client: Client, frames: list[Frame], greeting: Outcome) -> None:
     """A ping before `initialized` gives the server time to send what it should hold back."""
     client.speak(session.revision)
-    ping = client.start("ping")
-    await asyncio.wait([ping.reply], timeout=GRACE_SECONDS)
-    client.connection.forget(ping)
+    if session.pings_early:
+        ping = client.start("ping")
+        await asyncio.wait([ping.reply], timeout=GRACE_SECONDS)
+        client.connection.forget(ping)
+        if ping.reply.exception() or ping.reply.result().error is not None:
+            # Other probes need a request that is served, and the rule on pings will try again.
+            session.plainest = "tools/list"
     session.early = [frame.message for frame in frames if not frame.sent]
     await negotiation.finish_handshake(client, greeting.reply, session.revision)
     _adopt(session, client, frames)
-    if not ping.reply.exception():
-        return
-    # Later probes need a request that is answered, and the rule on pings will try again.
-    session.plainest = "tools/list"

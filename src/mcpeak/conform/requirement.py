@@ -158,7 +158,7 @@ class Requirement:
     def findings(
         self, fault: Fault, revision: str, repeat: Callable[[str, str | None], str]
     ) -> list[Finding]:
-        common = {"severity": self.severity_in(revision), "revisions": (revision,)}
+        common: dict[str, Any] = {"severity": self.severity_in(revision), "revisions": (revision,)}
         return [
             self.rule.finding(
                 **common | each.fields, repeat=repeat(self.id, each.fields.get("tool"))

@@ -5,12 +5,11 @@ from __future__ import annotations
 import asyncio
 from collections.abc import Sequence
 
-from mcpeak.conform.opening import borrow, open_session, read_lists, restart
+from mcpeak.conform.opening import ServerGone, borrow, open_session, read_lists, restart
 from mcpeak.conform.requirement import Fault, Requirement, Stage, Untested
 from mcpeak.conform.rules import REQUIREMENTS, authorization, compat, stdio
 from mcpeak.conform.session import Session
 from mcpeak.errors import (
-    CallTimeout,
     Unauthorized,
     UnsupportedRevision,
     UsageError,
@@ -20,6 +19,7 @@ from mcpeak.errors import (
 from mcpeak.options.conform import ConformOptions
 from mcpeak.probing.subject import Subject
 from mcpeak.report.findings import CheckStatus
+from mcpeak.tasks import all_or_none
 from mcpeak.wire.revisions import HANDSHAKE, STATELESS, named_revisions
 
 
@@ -55,9 +55,7 @@ async def run_rules(subject: Subject, *, opened: bool = True) -> None:
         for run in runs:
             await run.all()
     else:
-        async with asyncio.TaskGroup() as group:
-            for run in runs:
-                group.create_task(run.all())
+        await all_or_none(run.all() for run in runs)
 
 
 async def run_at_the_door(subject: Subject, refusal: WireError) -> None:
@@ -115,7 +113,9 @@ class Run:
         try:
             await open_session(session, exact=bool(asked))
         except WireError as error:
-            if not self._own_revision:
+            if self._own_revision and session.subject.target.urls and not self.ledger.findings:
+                raise
+            if not self._own_revision or session.subject.target.urls:
                 self._not_spoken(error, named=session.revision in asked)
                 return False
             await borrow(session)
@@ -128,7 +128,7 @@ class Run:
 
     def _not_spoken(self, error: WireError, *, named: bool) -> None:
         revision = self.session.revision
-        if named:
+        if named and not self._own_revision:
             fault = Fault(f"The server does not speak {revision}.", error.message)
             fault.fields |= {"location": f"revisions/{revision}", "stderr": error.stderr}
             self.fail(compat.named_revision, fault)
@@ -146,8 +146,10 @@ class Run:
             for stage in Stage:
                 self.ledger.progress("conform", stage, len(Stage), session.revision)
                 await self._stage(stage, [each for each in probes if each.stage == stage])
-        except WireError as error:
-            gone = f"the server did not come back: {error.message}"
+        except ServerGone as error:
+            gone = f"the server did not come back: {error}"
+            if not (self._crashes or session.crashes):
+                session.crashes.append(Fault("The server went away during the probes.", str(error)))
         for crash in session.crashes:
             crash.fields["covers"] = ("fuzz/crash",)
             self.fail(compat.crash, crash)
@@ -165,22 +167,38 @@ class Run:
     async def _stage(self, stage: Stage, probes: list[Requirement]) -> None:
         session = self.session
         if stage == Stage.TOGETHER and not session.errors_lack_ids:
-            session.alone = False
-            errors = await asyncio.gather(*map(self._attempt, probes))
-            session.alone = True
-            failed = {each: error for each, error in zip(probes, errors, strict=True) if error}
-            if await self._revive() if failed else True:
-                # It still answers, so each of these is to blame for its own silence.
-                for each, error in failed.items():
-                    self._lost(each, error)
-                return
-            probes = list(failed)
+            probes = await self._pipeline(probes)
         for each in probes:
             if not session.client.alive:
                 await self._revive()
-            if lost := await self._attempt(each):
-                await self._revive()
-                self._lost(each, lost)
+            if error := await self._attempt(each):
+                session.fatal |= self._forget_spoilt()
+                survived = False
+                try:
+                    survived = await self._revive()
+                finally:
+                    self._lost(each, error, survived=survived)
+
+    async def _pipeline(self, probes: list[Requirement]) -> list[Requirement]:
+        """Returns those that met a crash or a hang, which must run alone to find whose it is."""
+        self.session.alone = False
+        errors = await asyncio.gather(*map(self._attempt, probes))
+        self.session.alone = True
+        failed = {each: error for each, error in zip(probes, errors, strict=True) if error}
+        if failed and not await self._revive():
+            self._forget_spoilt()
+            return list(failed)
+        for each, error in failed.items():
+            self._lost(each, error, survived=True)
+        return []
+
+    def _forget_spoilt(self) -> set[object]:
+        shared = self.session.shared
+        done = [work for work, task in shared.items() if task.done()]
+        spoilt = {work for work in done if isinstance(shared[work].exception(), WireError)}
+        for work in spoilt:
+            del shared[work]
+        return spoilt
 
     async def _attempt(self, requirement: Requirement) -> WireError | None:
         assert requirement.probe
@@ -202,28 +220,22 @@ class Run:
         try:
             await session.barrier()
         except WireError:
-            session.shared = {
-                work: task
-                for work, task in session.shared.items()
-                if not (task.done() and isinstance(task.exception(), WireError))
-            }
             await restart(session)
             return False
         return True
 
-    def _lost(self, requirement: Requirement, error: WireError) -> None:
+    def _lost(self, requirement: Requirement, error: WireError, *, survived: bool) -> None:
         """Probes that end the server in the same way have met one fault."""
-        timed_out = isinstance(error, CallTimeout)
-        crash = error.message, "" if timed_out else error.stderr.strip().rpartition("\n")[2]
+        crash = error.message, "" if survived else error.stderr.strip().rpartition("\n")[2]
         if crash in self._crashes:
-            self._check(requirement, "untested", "its probe met a crash that is reported elsewhere")
-            return
+            self._check(requirement, "untested", "its probe met a fault that is reported elsewhere")
+        elif survived:
+            self.fail(requirement, Fault(error.message, "later requests were answered"))
+        else:
+            message = f"The server did not survive this rule's probe. {error.message}"
+            fault = Fault(message, error.message, stderr=error.stderr, severity="high")
+            self.fail(requirement, fault)
         self._crashes.add(crash)
-        message = f"The server did not survive this rule's probe. {error.message}"
-        fields = {"stderr": error.stderr, "severity": None if timed_out else "high"}
-        self.fail(
-            requirement, Fault(error.message if timed_out else message, error.message, **fields)
-        )
 
     def fail(self, requirement: Requirement, fault: Fault) -> None:
         for finding in requirement.findings(fault, self.session.revision, self.session.repeat):

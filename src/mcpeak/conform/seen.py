@@ -76,7 +76,7 @@ class Seen:
     def is_complete(self) -> bool:
         """Whether a result is the method's own, rather than a request for input or a task."""
         if self.watch.stateless:
-            return self.result.get("resultType", "complete") == "complete"
+            return bool(self.result.get("resultType", "complete") == "complete")
         return not (self.revision == D and "task" in self.result and "content" not in self.result)
 
     @cached_property

@@ -15,6 +15,7 @@ from mcpeak.conform.seen import is_message
 from mcpeak.errors import HttpFailure, SessionLost
 from mcpeak.formats.catalog import Catalog
 from mcpeak.options.conform import ConformOptions
+from mcpeak.probing.repeat import option_flags
 from mcpeak.probing.subject import Subject
 from mcpeak.values import Json, JsonObject, as_object
 from mcpeak.wire.answers import Answers
@@ -31,6 +32,7 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 INVENTED = "mcpeak-no-such-name"
 INVENTED_VERSION = "1999-01-01"
+FUTURE_VERSION = "2099-01-01"
 # How long something that is due at once may lag behind a later request's reply.
 GRACE_SECONDS = 1.0
 _QUIET_SECONDS = 0.2
@@ -38,10 +40,12 @@ _FRAMES_KEPT = 20_000
 
 
 def once(work: Callable[[Session], Coroutine[Any, Any, T]]) -> Callable[[Session], Awaitable[T]]:
-    """For traffic that several rules judge. It is sent again only after a crash spoilt it."""
+    """For traffic that several rules judge. It is sent again only if another's crash spoilt it."""
 
     @wraps(work)
     def shared(session: Session) -> Awaitable[T]:
+        if work in session.fatal:
+            raise Untested("its probe ends the server, which is reported elsewhere")
         if work not in session.shared:
             session.shared[work] = asyncio.create_task(work(session))
         return session.shared[work]
@@ -68,6 +72,7 @@ class Session:
         self.newest = False
         self.thorough = False
         self.bargains = False
+        self.pings_early = True
         self.borrowed = False
         self.alone = True
         self.errors_lack_ids = False
@@ -80,6 +85,8 @@ class Session:
         self.greeted: asyncio.Future[Outcome | None] = asyncio.get_running_loop().create_future()
         self.early: list[JsonObject] = []
         self.shared: dict[object, asyncio.Task[Any]] = {}
+        self.fatal: set[object] = set()
+        self.restarted = False
         self.others: list[Client] = []
         self.first_call = 0
         self.discover_fate: str | None = None
@@ -96,7 +103,7 @@ class Session:
         return streamable(self.client)
 
     def repeat(self, rule_id: str, tool: str | None) -> str:
-        flags = ["--rule", rule_id, *self.options.probe_flags()]
+        flags = ["--rule", rule_id, *option_flags(self.options)]
         return self.subject.repeat("conform", *flags, tool=tool, revision=self.revision)
 
     def needs(self, capability: str) -> JsonObject:
@@ -134,6 +141,8 @@ class Session:
 
     async def fresh(self, answers: Answers | None = None) -> Client:
         """A client that has sent nothing. It keeps to one instance, and ends with the session."""
+        if self.borrowed:
+            raise Untested("the server cannot run twice at once")
         client = await self.subject.server.open(answers=answers)
         self.others.append(client)
         if client.transport.kind == "http":

@@ -50,9 +50,10 @@ def _object(
     fields: list[Any] = [*required.items()]
     fields += [(name, kind, None) for name, kind in (optional or {}).items()]
     names = {f"f{index}": field[0] for index, field in enumerate(fields)}
+    fields = [(name, *field[1:]) for name, field in zip(names, fields, strict=True)]
     return defstruct(
         "object",
-        [(name, *field[1:]) for name, field in zip(names, fields, strict=True)],
+        fields,
         rename=names,
         tag=tag,
         namespace={"__post_init__": check} if check else None,

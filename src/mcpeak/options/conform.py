@@ -18,12 +18,3 @@ class ConformOptions(Options, frozen=True, kw_only=True):
     outside_file: Annotated[
         str | None, Flag("a decoy file that the server's file:// resources must not reach", "FILE")
     ] = None
-
-    def probe_flags(self) -> list[str]:
-        """The arguments that give another run the same means."""
-        given = {
-            "--wrong-audience-env": self.wrong_audience_env,
-            "--under-scoped-env": self.under_scoped_env,
-            "--outside-file": self.outside_file,
-        }
-        return [word for flag, value in given.items() if value for word in (flag, value)]

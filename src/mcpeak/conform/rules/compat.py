@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import asyncio
+import contextlib
 
 from mcpeak.conform import instances
+from mcpeak.conform.asking import asking_trials
 from mcpeak.conform.calls import trials
 from mcpeak.conform.opening import list_before_handshake
 from mcpeak.conform.requirement import (
@@ -62,6 +64,8 @@ async def crash(session: Session) -> None:
     Catch the tool's exception, and return it as a result with "isError": true.
     """
     await trials(session)
+    with contextlib.suppress(Untested):
+        await asking_trials(session)
 
 
 @rule("compat/discover-unanswered", "SHOULD", "A-D", "../2026-07-28/basic/transports/stdio")

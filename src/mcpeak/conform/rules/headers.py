@@ -10,7 +10,7 @@ from mcpeak.conform.outcome import Outcome
 from mcpeak.conform.requirement import HTTP, NotApplicable, Stage, Untested, rule
 from mcpeak.conform.rules.messages import invented_method
 from mcpeak.conform.rules.stateless import speaks_handshake
-from mcpeak.conform.session import INVENTED, Session
+from mcpeak.conform.session import FUTURE_VERSION, INVENTED, Session
 from mcpeak.conform.types import B
 from mcpeak.schema.validation import SchemaError
 from mcpeak.values import Json, JsonObject, as_object
@@ -48,12 +48,12 @@ async def version_header_match(session: Session) -> None:
     Compare MCP-Protocol-Version with the body before you handle a request.
     """
     request = session.client.build(
-        session.plainest, {"_meta": {messages.META_VERSION: "2099-01-01"}}
+        session.plainest, {"_meta": {messages.META_VERSION: FUTURE_VERSION}}
     )
     outcome = await session.provoke(request, {VERSION: session.revision})
     if outcome.code == messages.UNSUPPORTED_VERSION or outcome.served:
         # That may be the body's own fault, or another rule's, so now let the header be wrong.
-        outcome = await _plain(session, {VERSION: "2099-01-01"})
+        outcome = await _plain(session, {VERSION: FUTURE_VERSION})
     _mismatch(outcome, "A version header that contradicts the body")
 
 

@@ -21,6 +21,7 @@ from mcpeak.conform.seen import Seen, is_message
 from mcpeak.conform.session import Session, once
 from mcpeak.values import as_object, shorten
 from mcpeak.wire.exchange import Exchange
+from mcpeak.wire.headers import VERSION
 
 _FOREIGN = "mcpeak.invalid"
 _SENDING = "transports#sending-messages-to-the-server"
@@ -330,7 +331,12 @@ async def priming_event(session: Session) -> None:
     Send that event first. The official SDKs do once they are given an event store.
     """
     for stream in await _streams(session):
-        if stream.events and (not stream.events[0].id or stream.events[0].data.strip()):
+        asked_for = stream.request_headers.get(VERSION) == session.revision
+        if (
+            asked_for
+            and stream.events
+            and (not stream.events[0].id or stream.events[0].data.strip())
+        ):
             raise Fault("A stream opens without a priming event.", "its first event is a message")
 
 

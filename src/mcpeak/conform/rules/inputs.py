@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import re
 from collections.abc import AsyncIterator
-from itertools import islice
 from urllib.parse import urlsplit
 
 from mcpeak.conform.asking import (
@@ -20,8 +19,7 @@ from mcpeak.conform.seen import Seen
 from mcpeak.conform.session import INVENTED, Session
 from mcpeak.masking import is_secret_name
 from mcpeak.probing.subject import input_schema
-from mcpeak.schema.validation import SchemaError
-from mcpeak.schema.variations import valid_cases
+from mcpeak.schema.validation import Validator
 from mcpeak.values import Json, JsonObject, as_list, as_object, as_text, compact
 from mcpeak.wire.answers import CAPABILITY_OF
 from mcpeak.wire.headers import NAMED_BY
@@ -130,12 +128,14 @@ async def mrtr_replay(session: Session) -> None:
 
 
 def _other_arguments(trial: Trial) -> JsonObject | None:
-    schema = input_schema(trial.tool)
-    try:
-        cases = islice(valid_cases(schema, trial.arguments), 20)
-        return next((case.value for case in cases if case.value != trial.arguments), None)
-    except SchemaError:
-        return None
+    """Valid ones that differ in a word or a number. An address or a path is left as it is."""
+    validator = Validator(input_schema(trial.tool))
+    for name, value in trial.arguments.items():
+        if type(value) is int or as_text(value).isalnum():
+            other = trial.arguments | {name: value + (1 if type(value) is int else "b")}
+            if validator.is_valid(other):
+                return other
+    return None
 
 
 @rule("mrtr-responses", "SHOULD", "E", "mrtr#error-handling", stage=Stage.AFTER_CALLS)

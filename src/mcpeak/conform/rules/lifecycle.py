@@ -98,8 +98,8 @@ async def early_requests(session: Session) -> None:
 
     Start your own requests from the handler of notifications/initialized.
     """
-    if session.borrowed:
-        raise Untested("the server cannot run twice at once")
+    if session.borrowed or not session.pings_early:
+        raise Untested("the server's handshake could not be held open")
     for message in map(as_object, session.early):
         if "id" in message and message.get("method", "ping") != "ping":
             raise Fault("A request came before notifications/initialized.", shown(message))

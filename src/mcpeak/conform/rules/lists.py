@@ -136,11 +136,13 @@ async def after_calls(session: Session) -> dict[str, tuple[Listing, bool]]:
     except (CallTimeout, HttpFailure) as error:
         raise Untested(error.message) from None
     await session.barrier()
+    if session.restarted:
+        raise Untested("the server had to be restarted")
     heard = [message.get("method") for message in session.messages(session.first_call)]
     return {k: (each, f"notifications/{k}/list_changed" in heard) for k, each in listings.items()}
 
 
-@rule("list-changed", "SHOULD", "A-E", "tools#list-changed-notification", stage=Stage.AFTER_CALLS)
+@rule("list-changed", "SHOULD", "A-E", "tools#list-changed-notification", stage=Stage.CALLS)
 async def list_changed(session: Session) -> None:
     """A server that declares `listChanged` announces each change of that list.
 
@@ -163,7 +165,10 @@ async def cursor_invalid(session: Session) -> None:
 
     Refuse it, rather than starting from the first page.
     """
-    method = LISTS[next(iter(whole_lists(session)))][0]
+    kinds = [kind for kind, each in session.listings.items() if each.pages and not each.refusal]
+    if not kinds:
+        raise NotApplicable("the server has no list that can be read")
+    method = LISTS[kinds[0]][0]
     outcome = await session.refusal(method, {"cursor": INVENTED})
     outcome.expect_error(f"{method} with an invented cursor", messages.INVALID_PARAMS)
 

@@ -113,15 +113,32 @@ async def invented_method(session: Session) -> Outcome:
     return await session.refusal(INVENTED)
 
 
+@rule("unknown-method", "MUST", "A-E", "base#messages", stage=Stage.FIRST)
+async def unknown_method(session: Session) -> None:
+    """A method that the server does not have gets error -32601, by which clients detect features.
+
+    Answer any other method with {"code": -32601, "message": "Method not found"}.
+    """
+    outcome = await invented_method(session)
+    # The first Python SDK calls it a request that fails validation, which clients know.
+    usual = outcome.code in (messages.INVALID_PARAMS, messages.INVALID_REQUEST)
+    mild = usual or (not outcome.reply.message and outcome.status < 500)
+    if outcome.reply.error is not None and type(outcome.code) is not int:
+        raise Untested("its error has no valid code")
+    outcome.expect_error(
+        "An unknown method", messages.METHOD_NOT_FOUND, other="low" if mild else None
+    )
+
+
 @rule("error-id", "MUST", "A-E", "base#error-responses", stage=Stage.FIRST)
 async def error_id(session: Session) -> None:
     """An error carries the id of the request that it refuses. Without it, the caller waits forever.
 
     Copy the request's id into the error response.
     """
-    outcome = await _id_returns(session, INVENTED, "mcpeak-error")
-    if outcome.reply.error is None:
+    if (await invented_method(session)).reply.error is None:
         raise Untested("an invented method drew no error")
+    await _id_returns(session, INVENTED, "mcpeak-error")
 
 
 @rule("error-shape", "MUST", "A-E", "base#error-responses", on="error")
@@ -172,23 +189,6 @@ def utf8(seen: Seen) -> None:
     """
     if seen.frame.problem == "not-utf8":
         raise seen.fault("A message is not valid UTF-8.")
-
-
-@rule("unknown-method", "MUST", "A-E", "base#messages")
-async def unknown_method(session: Session) -> None:
-    """A method that the server does not have gets error -32601, by which clients detect features.
-
-    Answer any other method with {"code": -32601, "message": "Method not found"}.
-    """
-    outcome = await invented_method(session)
-    # The first Python SDK calls it a request that fails validation, which clients know.
-    usual = outcome.code in (messages.INVALID_PARAMS, messages.INVALID_REQUEST)
-    mild = usual or (not outcome.reply.message and outcome.status < 500)
-    if outcome.reply.error is not None and type(outcome.code) is not int:
-        raise Untested("its error has no valid code")
-    outcome.expect_error(
-        "An unknown method", messages.METHOD_NOT_FOUND, other="low" if mild else None
-    )
 
 
 async def _refuses_frame(session: Session, what: str, code: int, value: Json, raw: bytes) -> None:
@@ -248,7 +248,8 @@ def reserved_codes(seen: Seen) -> None:
     Use -32602 for a missing resource, and codes outside -32768 to -32000 for your own errors.
     """
     code = seen.error.get("code")
-    if code == -32002 and INVENTED in as_text(as_object(seen.cause.get("params")).get("uri")):
+    # Where the probes run, the rule on missing resources reports this.
+    if code == -32002 and seen.asked == "resources/read" and seen.watch.on_pass:
         raise Untested
     if code == -32002 or (type(code) is int and -32099 <= code < messages.UNSUPPORTED_VERSION):
         raise seen.fault(f"An error has the reserved code {code}.")
@@ -261,6 +262,9 @@ def legacy_codes(seen: Seen) -> None:
     Use a standard code, or one outside -32768 to -32000.
     """
     code = seen.error.get("code")
+    # The Python SDK ends open requests with -32000 when we close its stdin.
+    if not seen.watch.client.alive:
+        raise Untested
     if type(code) is int and -32019 <= code <= -32000 and code != -32002:
         raise seen.fault(f"An error has the legacy code {code}.")
 
@@ -297,5 +301,9 @@ def result_type(seen: Seen) -> None:
         return
     if kind is None:
         raise seen.fault("A result has no resultType.")
-    if not (type(kind) is str and seen.declared.get("extensions")):
+    # Of the official extensions only tasks has a type, and we cannot know another vendor's.
+    extensions = as_object(seen.declared.get("extensions"))
+    foreign = any(not name.startswith("io.modelcontextprotocol/") for name in extensions)
+    tasks = kind == "task" and "io.modelcontextprotocol/tasks" in extensions
+    if not (tasks or (foreign and type(kind) is str)):
         raise seen.fault(f"The resultType {shorten(compact(kind))} is not defined.")

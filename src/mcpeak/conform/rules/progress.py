@@ -37,7 +37,7 @@ def progress_token(seen: Seen) -> None:
     Copy _meta.progressToken from the request, and report nothing where it has none.
     """
     token = seen.params.get("progressToken")
-    if is_id(token) and not seen.observer.progress_of(token):
+    if is_id(token) and not seen.watch.disturbed and not seen.observer.progress_of(token):
         raise seen.fault("Progress came with a token that no request gave.")
 
 
@@ -50,7 +50,7 @@ def progress_increases(seen: Seen) -> None:
     Skip a notification whose value has not grown.
     """
     progress, value = _followed(seen), seen.params.get("progress")
-    if type(value) not in (int, float) or progress.answered:
+    if not isinstance(value, int | float) or progress.answered:
         raise Untested
     before, progress.value = progress.value, value
     if before is not None and value <= before:

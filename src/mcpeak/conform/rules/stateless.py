@@ -11,7 +11,7 @@ from mcpeak.conform.opening import initialize
 from mcpeak.conform.outcome import Outcome
 from mcpeak.conform.requirement import Fault, NotApplicable, Stage, Untested, rule, shown
 from mcpeak.conform.seen import Seen
-from mcpeak.conform.session import Session, once
+from mcpeak.conform.session import FUTURE_VERSION, Session, once
 from mcpeak.conform.types import META_KEY
 from mcpeak.errors import WireError
 from mcpeak.values import JsonObject, as_list, as_object, compact, shorten
@@ -48,10 +48,21 @@ async def unsupported_version(session: Session) -> None:
     Check the version of every request, and over HTTP refuse with status 400.
     """
     what = "A request in an invented version"
-    outcome = await session.provoke(_with_meta(session, {META_VERSION: "2099-01-01"}))
+    outcome = await session.provoke(_with_meta(session, {META_VERSION: FUTURE_VERSION}))
+    first = session.opening.get("future")
+    if (
+        outcome.served
+        and session.kind != "http"
+        and first
+        and first.code == messages.UNSUPPORTED_VERSION
+    ):
+        # The TypeScript SDK does so, and a client that negotiates first is not affected.
+        raise outcome.fault(
+            "Only a connection's first request has its version checked.", severity="low"
+        )
     outcome.expect_error(what, messages.UNSUPPORTED_VERSION, status=400, other=None)
     data = as_object(as_object(outcome.reply.error).get("data"))
-    if not as_list(data.get("supported")) or data.get("requested") != "2099-01-01":
+    if not as_list(data.get("supported")) or data.get("requested") != FUTURE_VERSION:
         raise outcome.fault("The error lacks data.supported or data.requested.")
 
 
@@ -152,6 +163,8 @@ async def _handshake_attempt(session: Session) -> Outcome | None:
             return known
         return await initialize(session, HANDSHAKE[-1])
     except WireError:
+        # Over HTTP, it may be another probe that has ended the server.
+        await session.barrier()
         return None
 
 

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, cast
 from mcpeak.conform.requirement import SSE, STDIO, Fault, Stage, Untested, rule
 from mcpeak.conform.seen import Seen, is_message
 from mcpeak.conform.session import Session
-from mcpeak.values import parse_or_none, shorten
+from mcpeak.values import as_list, parse_or_none, shorten
 
 if TYPE_CHECKING:
     from mcpeak.wire.sse import SseTransport
@@ -53,6 +53,8 @@ async def exits_at_end_of_input(session: Session) -> None:
     if session.borrowed:
         raise Untested("the server cannot run twice at once")
     transport = cast("StdioTransport", session.client.transport)
+    for subscription in list(session.client.connection.pending.values()):
+        session.client.cancel(subscription)
     await session.barrier()
     transport.close_stdin()
     clock = asyncio.get_running_loop().time
@@ -113,7 +115,8 @@ async def sse_message(session: Session) -> None:
     Write `event: message`, and one JSON-RPC message as the data.
     """
     for event in cast("SseTransport", session.client.transport).stream.events:
-        holds_message = is_message(parse_or_none(event.data))
+        value = parse_or_none(event.data)
+        holds_message = all(map(is_message, as_list(value) or [value]))
         if event.name == "message" and event.data.strip() and not holds_message:
             raise Fault("A message event holds no JSON-RPC message.", _text(event.data))
         if event.name != "message" and holds_message:

@@ -223,7 +223,8 @@ def _is_repeated(outcome: Outcome) -> bool:
     forms: list[Json] = [*texts, *map(parse_or_none, texts)]
     # The SDKs wrap a bare value in an object of one field, and print the value itself.
     inner = list(value.values()) if type(value) is dict and len(value) == 1 else []
-    forms += [texts, forms[len(texts) :]]
+    forms += [None] * (not texts)
+    forms += [texts, forms[len(texts) : 2 * len(texts)]]
     return any(equal(form, wanted) for form in forms for wanted in (value, *inner))
 
 
