@@ -23,7 +23,7 @@ class Finding(Struct, kw_only=True, rename="camel", omit_defaults=True):
 
     `expected` is the reason under which an expected failure is known; such a finding fails no
     run. `stderr` is the tail of the server's, for a crash or a hang. `covers` names other rules
-    that see the same fault: their findings for this tool, or with this evidence, are left out.
+    that see the same fault: their findings for this tool, evidence or location are left out.
     """
 
     rule_id: str

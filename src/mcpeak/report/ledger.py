@@ -141,17 +141,18 @@ class Ledger:
 
 def _without_covered(findings: list[Finding]) -> list[Finding]:
     """Two layers may see one fault. A graver finding never gives way to a milder one."""
-    covering: dict[tuple[str, str], Finding] = {}
+    covering: dict[tuple[str, str], Severity] = {}
     for finding in reversed(findings):
         for rule_id in finding.covers:
-            for key in filter(None, (finding.tool, finding.evidence)):
-                covering[rule_id, key] = finding
-    return [
-        finding
-        for finding in findings
-        if not (cover := covering.get((finding.rule_id, finding.tool or finding.evidence)))
-        or not at_least(cover.severity, finding.severity)
-    ]
+            for key in filter(None, (finding.tool, finding.evidence, finding.location)):
+                covering[rule_id, key] = finding.severity
+
+    def is_covered(finding: Finding) -> bool:
+        keys = [finding.tool] if finding.tool else [finding.evidence, finding.location]
+        covers = (covering.get((finding.rule_id, key)) for key in keys)
+        return any(at_least(cover, finding.severity) for cover in covers if cover)
+
+    return [finding for finding in findings if not is_covered(finding)]
 
 
 def _rank(finding: Finding) -> tuple[int, int, int, str, str, str]:
