@@ -116,6 +116,10 @@ class Masker:
             known = self._replacements | {text: replacement}
             self._replacements = dict(sorted(known.items(), key=lambda item: -len(item[0])))
 
+    def knows(self, text: str) -> bool:
+        """Whether `text` holds a secret that was named to us, whatever its shape."""
+        return any(known in text for known, shown in self._replacements.items() if shown == MASK)
+
     def text(self, text: str) -> str:
         for known, replacement in self._replacements.items():
             if known in text:
