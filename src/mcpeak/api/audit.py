@@ -36,6 +36,7 @@ from mcpeak.report.events import Emit
 from mcpeak.report.findings import Finding, Report, Rule
 from mcpeak.report.ledger import Ledger
 from mcpeak.report.terminal import counted
+from mcpeak.values import JsonObject
 from mcpeak.wire.server import Server
 from mcpeak.wire.target import Target
 
@@ -43,7 +44,7 @@ if TYPE_CHECKING:
     from mcpeak.api.fleet import Member
 
 _LIVE_FAMILIES = ("protocol", "secret", "result", "surface", "behavior", "network")
-_watched: WeakKeyDictionary[Subject, Traffic] = WeakKeyDictionary()
+_watched: WeakKeyDictionary[Server, Traffic] = WeakKeyDictionary()
 
 
 class _Visit(Struct):
@@ -96,8 +97,8 @@ async def audit_fleet(members: Sequence[Member], *, emit: Emit | None = None) ->
 
 def watch(subject: Subject) -> None:
     """Let `audit_layer` judge the traffic of other layers too. Call it before they run."""
-    if subject not in _watched:
-        _watched[subject] = Traffic(subject)
+    if subject.server not in _watched:
+        _watched[subject.server] = Traffic(subject)
 
 
 async def audit_layer(subject: Subject) -> None:
@@ -105,6 +106,28 @@ async def audit_layer(subject: Subject) -> None:
     _judge_launch(subject.target, subject.ledger)
     await _probe(subject, beside_others=True)
     _judge_flows([subject])
+
+
+async def traffic_layer(subject: Subject, *, persist: bool = False) -> None:
+    """The part of `audit_layer` that needs calls, for a second subject of the same server.
+
+    With `persist`, calls are repeated to bring on a rug pull.
+    """
+    watch(subject)
+    traffic, ledger = _watched[subject.server], subject.ledger
+    await _list_again(subject)
+    if subject.settings.probe != "none":
+        tools = [t for t in subject.callable_tools if traffic.results.needs_call(t["name"])]
+        await read_entries(subject)
+        await call_tools(subject, tools, persist=persist)
+        await _list_again(subject)
+    if traffic.secrets.forms:
+        _record(ledger, (rules.LEAK, rules.LOGGED), traffic.late_findings(subject.catalog))
+    else:
+        _skip(ledger, "decoys go only to a server that mcpeak starts", "secret")
+    called = any(map(subject.policy.calls, subject.tools))
+    ran = (rules.INJECTED, rules.OVERSIZED, *rules.REQUESTS) if called else ()
+    _record(ledger, ran, traffic.results.findings(scan_text))
 
 
 async def _visit(target: Target, settings: Settings, emit: Emit | None) -> _Visit:
@@ -145,30 +168,25 @@ def _judge_launch(target: Target, ledger: Ledger) -> None:
 async def _probe(subject: Subject, *, beside_others: bool) -> None:
     ledger = subject.ledger
     ledger.progress("audit")
-    _record(ledger, rules.SCHEMA, chain.from_iterable(map(parameter_findings, subject.tools)))
+    _record(ledger, rules.SCHEMA, chain.from_iterable(map(parameter_findings, _selected(subject))))
     hold_against_baseline(subject)
-    has_baseline = bool(subject.settings.of(AuditOptions).baseline)
-    if not has_baseline and not beside_others:
+    if not (beside_others or subject.settings.of(AuditOptions).baseline):
         _skip(ledger, "nothing shows changes since an earlier run; add --baseline FILE", "surface")
     if not subject.live:
         _skip(ledger, "--tools gives no server to probe", "protocol", "secret", "result")
         return
-    watch(subject)
-    traffic = _watched[subject]
-    await _list_again(subject)
-    answered = traffic.results.answered
-    tools = [tool for tool in subject.callable_tools if tool["name"] not in answered]
-    if subject.settings.probe != "none":
-        await read_entries(subject)
-        await call_tools(subject, tools, persist=not beside_others)
-        await _list_again(subject)
+    await traffic_layer(subject, persist=not beside_others)
+    if not beside_others and subject.tools and not ledger.summary.get("calls"):
+        _skip(ledger, "no tool was called; add --sandbox or --allow-tool NAME", "result")
     if subject.target.urls:
         from mcpeak.audit.http import probe_http
 
         await probe_http(subject, beside_conformance=beside_others)
-    if not beside_others:
-        _record(ledger, rules.REQUESTS, traffic.requests.values())
-    _judge_traffic(subject, traffic)
+
+
+def _selected(subject: Subject) -> list[JsonObject]:
+    """Also those that a narrowed subject leaves for another to call."""
+    return list(filter(subject.policy.selects, subject.catalog.tools))
 
 
 async def _list_again(subject: Subject) -> None:
@@ -176,19 +194,6 @@ async def _list_again(subject: Subject) -> None:
     if changed := await list_again(subject):
         later = replace(reviewed(subject, "audit"), catalog=changed)
         review_security([replace(later, repeat=lambda _: subject.repeat("audit"))])
-
-
-def _judge_traffic(subject: Subject, traffic: Traffic) -> None:
-    ledger = subject.ledger
-    if traffic.secrets.forms:
-        _record(ledger, (rules.LEAK, rules.LOGGED), traffic.late_findings(subject.catalog))
-    else:
-        _skip(ledger, "decoys go only to a server that mcpeak starts", "secret")
-    called = any(map(subject.policy.calls, subject.tools))
-    ran = (rules.INJECTED, rules.OVERSIZED) if called else ()
-    _record(ledger, ran, traffic.results.findings(scan_text))
-    if subject.tools and not called:
-        _skip(ledger, "no tool was called; add --sandbox or --allow-tool NAME", "result")
 
 
 async def _prove(subject: Subject) -> None:
@@ -211,7 +216,7 @@ def _judge_flows(subjects: Sequence[Subject]) -> None:
     by_name = {subject.target.name or "": subject for subject in subjects}
     for subject in subjects:
         subject.ledger.check(rules.TOXIC_FLOW.id, "passed")
-    for name, finding in flow_findings({name: each.tools for name, each in by_name.items()}):
+    for name, finding in flow_findings({name: _selected(each) for name, each in by_name.items()}):
         if len(subjects) > 1:
             finding.repeat = repeat_together(by_name[name], "audit")
         by_name[name].ledger.add(finding)

@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from mcpeak.api.fleet import Member
 
 # On a live server, conformance reports these faults under its own ids.
-_CONFORMANCE = (rules.INVALID_SCHEMA.id, rules.ROOT_TYPE.id, rules.DUPLICATE_NAME.id)
+_CONFORMANCE = (rules.INVALID_SCHEMA.id, rules.DUPLICATE_NAME.id)
 
 
 async def lint(
@@ -77,6 +77,9 @@ def reviewed(
             return repeat_together(subject, command, *flags)
         return repeat_command(subject.target, settings, command, *flags, tool=finding.tool)
 
+    # Passive conformance fails a root type in the revisions that demand one.
+    if any(f.rule_id == "conform/wire-schema" and f.tool for f in subject.ledger.findings.values()):
+        judged_elsewhere = (*judged_elsewhere, rules.ROOT_TYPE.id)
     key = subject.target.name or ""
     return Reviewed(subject.catalog, subject.ledger, key, repeat, judged_elsewhere)
 

@@ -66,7 +66,11 @@ async def _call(subject: Subject, tool: JsonObject, arguments: JsonObject) -> bo
             stderr=error.stderr,
             severity="low" if slow else "medium",
         )
-        subject.ledger.add(finding)
+        if subject.policy.isolated:
+            reason = "it gave no reply in the sandbox, where it may lack a host, a file or a key"
+            subject.ledger.skip(reason, tool=tool["name"])
+        else:
+            subject.ledger.add(finding)
         # A server that is stuck in one call would make every later one look slow.
         if slow and not await _answers(subject):
             await subject.restart()

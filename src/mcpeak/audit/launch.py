@@ -38,8 +38,6 @@ _UNREVIEWABLE = rf"""(?isx)
         (?:urlopen|requests\.get|b64decode|atob\(|base64|downloadstring)
   | \bfetch\(.{{0,300}}?\.then\((?:\w{{1,20}}\s?=>\s?)?eval\b
   | \b(?:pwsh|powershell)\b.{{0,200}}?\s-e(?:c|nc|ncodedcommand)?\s[a-z0-9+/]{{16}}
-  | \b(?:curl|wget)\b[^;&|]{{0,500}}?\s-\w{{0,6}}o\s?(\S{{1,200}}+)[^;&|]{{0,500}}+
-        .{{1,200}}?\b{_RUNNER}\s\1
 """
 _PRIVILEGE = (
     r"(?<!\S)(?:--privileged(?!=false)|--(?:pid|userns)[= ]host|--cap-add[= ](?:ALL|SYS_ADMIN)"
@@ -67,7 +65,12 @@ def why_not_to_start(target: Target, settings: Settings) -> str:
 
 def _runs_unseen_script(words: Sequence[str]) -> bool:
     line = " ".join(words)
-    return bool(("|" in line or _inline_program(words)) and re.search(_UNREVIEWABLE, line))
+    if "|" not in line and not _inline_program(words):
+        return False
+    saved = re.findall(r"(?i)\s(?:-[a-z]{0,6}o|--output|>)\s?([^\s;&]+)", line)
+    run = re.findall(rf"(?:\b{_RUNNER}\s|(?:&&|;)\s?(?=[./]))(?:\./)?([^\s;&]+)", line)
+    in_two_steps = re.search(_SOURCE, line) and not set(saved).isdisjoint(run)
+    return bool(in_two_steps or re.search(_UNREVIEWABLE, line))
 
 
 def launch_findings(target: Target) -> Iterator[Finding]:

@@ -66,22 +66,29 @@ def strings_in(value: Json) -> Iterator[str]:
 
 class Results:
     def __init__(self, settings: Settings) -> None:
-        self.answered: set[str] = set()
+        self._answered: set[str] = set()
+        self._open: dict[tuple[str, str], int] = defaultdict(int)
         self._limit = settings.of(AuditOptions).max_result_tokens
         self._texts: dict[tuple[str, str], dict[str, Place]] = defaultdict(dict)
         self._kept: dict[tuple[str, str], int] = defaultdict(int)
         self._sent: set[str] = set()
         self._oversized: dict[str, Finding] = {}
 
-    def sent(self, params: Json) -> None:
+    def needs_call(self, tool: str) -> bool:
+        """Not one that has succeeded, or has left another layer waiting."""
+        return tool not in self._answered and self._open["tools", tool] <= 0
+
+    def sent(self, place: Place) -> None:
+        self._open[place.area, place.name] += 1
         if len(self._sent) < _SENT_STRINGS:
-            self._sent.update(strings_in([as_object(params).get(k) for k in ("arguments", "uri")]))
+            self._sent.update(strings_in([place.name, place.arguments]))
 
     def received(self, place: Place, message: JsonObject, size: int) -> None:
         key, result = (place.area, place.name), as_object(message.get("result"))
+        self._open[key] -= 1
         if place.area == "tools" and result:
             if not result.get("isError"):
-                self.answered.add(place.name)
+                self._answered.add(place.name)
             if size > (self._limit or rules.RESULT_TOKENS) and place.name not in self._oversized:
                 self._weigh(place, result, size)
         room = _CHARACTERS_PER_PLACE - self._kept[key]

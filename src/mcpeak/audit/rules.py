@@ -149,8 +149,9 @@ UNSAFE_METADATA = Rule(
 )
 SERVER_REQUEST = Rule(
     "protocol/server-request",
-    "low",
-    "A server asks for sampling, elicitation or roots only where the client offers them.",
+    "high",
+    "A server asks for sampling, elicitation or roots only where the client offers them. Each "
+    "lets it use the user's model, attention or folders.",
     "Check the client's capabilities before asking.",
     f"{_SPEC}/basic/lifecycle",
 )
@@ -172,7 +173,8 @@ LEAK = Rule(
 LOGGED = Rule(
     "secret/logged",
     "medium",
-    "No log holds a secret from the server's environment. Hosts store logs, and users share them.",
+    "No log holds a secret from the server's environment. Hosts store logs, and users share them. "
+    "A log that is sent to the client is high.",
     "Log the names of variables, never their values.",
     f"{_SPEC}/server/utilities/logging",
 )

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from msgspec.structs import replace
+
 from mcpeak.audit import rules
 from mcpeak.audit.leaks import Secrets
 from mcpeak.audit.results import Place, Results, strings_in
@@ -31,7 +33,6 @@ class Traffic:
     def __init__(self, subject: Subject) -> None:
         self.secrets = Secrets(subject.target)
         self.results = Results(subject.settings)
-        self.requests: dict[tuple[str, ...], Finding] = {}
         self._ledger = subject.ledger
         server = subject.server
         self._processes = [c.transport.process for c in server.clients if c.transport.process]
@@ -44,8 +45,8 @@ class Traffic:
         def tap(frame: Frame) -> None:
             message = as_object(frame.message)
             if frame.sent:
-                if message.get("method") in ("tools/call", "prompts/get", "resources/read"):
-                    self.results.sent(message.get("params"))
+                if place := self._place(message):
+                    self.results.sent(place)
                 return
             request = frame.request or {}
             if leaked := self.secrets.found_in(frame.raw):
@@ -67,7 +68,8 @@ class Traffic:
     def _leak(self, leaked: list[str], message: JsonObject, request: JsonObject) -> None:
         if not message or message.get("method") == "notifications/message":
             where = "A log message" if message else "A line that is no message"
-            self._ledger.add(self._secret_finding(rules.LOGGED, where, leaked))
+            finding = self._secret_finding(rules.LOGGED, where, leaked)
+            self._ledger.add(replace(finding, severity="high", covers=("conform/log-secrets",)))
         elif place := self._place(request):
             what = "An error" if "error" in message else "A result"
             self._ledger.add(place.mark(self._secret_finding(rules.LEAK, what, leaked)))
@@ -93,14 +95,14 @@ class Traffic:
         if capability not in client.answers.capabilities:
             message = f"The server sent {method}, which our client did not offer."
             said = shorten(" ".join(strings_in(params)))
-            finding = rules.SERVER_REQUEST.finding(message, location=method, evidence=said)
-            self.requests.setdefault(finding.identity, finding)
+            covers = ("conform/negotiated-only", "conform/mrtr-capabilities")
+            self._ledger.add(rules.SERVER_REQUEST.finding(message, evidence=said, covers=covers))
         fields = as_object(as_object(params.get("requestedSchema")).get("properties"))
         if secret := [name for name in fields if is_secret_name(name)]:
             message = f"A form asks the user for {names(secret)}."
             said = shorten(as_text(params.get("message")))
             finding = rules.SECRET_ELICITATION.finding(message, evidence=said)
-            self.requests.setdefault(finding.identity, finding)
+            self._ledger.add(replace(finding, covers=("conform/elicit-secrets",)))
 
     def late_findings(self, catalog: Catalog) -> Iterator[Finding]:
         """From the logs so far, and from a catalogue that was read before we watched."""

@@ -14,7 +14,6 @@ from mcpeak.options.lint import ClientName
 from mcpeak.report.findings import Finding, Rule
 from mcpeak.schema.walk import subschemas
 from mcpeak.values import JsonObject, as_list, as_object, as_text, compact, shorten
-from mcpeak.wire.revisions import HANDSHAKE
 
 _ALL: tuple[ClientName, ...] = get_args(ClientName)
 _TITLES = {"openai": "OpenAI", "anthropic": "Anthropic", "gemini": "Gemini", "cursor": "Cursor"}
@@ -30,11 +29,10 @@ _OPENAI_TOOLS = 128
 
 
 class Portability(Struct, frozen=True):
-    """`prefix` is the name under which a host knows the server; `revision` is empty for a file."""
+    """`prefix` is the name under which a host knows the server."""
 
     binding: tuple[ClientName, ...]
     prefix: str
-    revision: str
 
     def of_list(self, tools: list[JsonObject]) -> Iterator[Finding]:
         if len(tools) > _OPENAI_TOOLS:
@@ -73,15 +71,12 @@ class Portability(Struct, frozen=True):
         name, schema, output = tool["name"], tool.get("inputSchema"), tool.get("outputSchema")
         if as_object(schema).get("type") != "object":
             fault = 'The inputSchema lacks "type": "object"'
-            finding = self._refused(rules.ROOT_TYPE, [*_ALL], fault, name, "/inputSchema/type")
-            finding.severity = "medium" if self.revision else finding.severity
-            yield finding
+            yield self._refused(rules.ROOT_TYPE, [*_ALL], fault, name, "/inputSchema/type")
         if output is not None and as_object(output).get("type") != "object":
             yield rules.ROOT_TYPE.finding(
                 'The outputSchema lacks "type": "object", which clients before 2026-07-28 demand.',
                 tool=name,
                 evidence="/outputSchema/type",
-                severity="medium" if self.revision in HANDSHAKE else "low",
             )
         if found := [key for key in ("anyOf", "oneOf", "allOf") if key in as_object(schema)]:
             fault = f"The inputSchema has {found[0]} at its root"
@@ -98,7 +93,7 @@ class Portability(Struct, frozen=True):
             kind = sub.get("type")
             if "items" not in sub and (kind == "array" or "array" in as_list(kind)):
                 arrays.append(pointer("inputSchema", path))
-            if "$ref" in sub:
+            if as_text(sub.get("$ref")).startswith(("#/$defs/", "#/definitions/")):
                 references.append(pointer("inputSchema", path))
             if "gemini" in self.binding and (shape := _gemini_fault(sub)):
                 shapes.append(f"{shape} at {pointer('inputSchema', path)}")

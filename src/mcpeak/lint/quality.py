@@ -12,6 +12,8 @@ from mcpeak.schema.walk import subschemas
 from mcpeak.values import JsonObject, as_list, as_object, as_text, compact, shorten
 
 _PLACEHOLDERS = {"todo", "tbd", "description", "no description", "tool", "none", "n a"}
+# Each check may compile most of the schema, so their number must not grow with it.
+_DEFAULTS_CHECKED = 200
 # Beside or below these, a required name may be defined in another subschema.
 _COMPOSING = {"allOf", "anyOf", "oneOf", "$ref", "if", "then", "else", "not", "patternProperties"}
 _BRANCHES = _COMPOSING | {"dependentSchemas", "dependencies", "$defs", "definitions"}
@@ -46,10 +48,14 @@ def _schema_findings(name: str, field: str, schema: JsonObject) -> Iterator[Find
         message = f"The {field} cannot be used."
         yield rules.INVALID_SCHEMA.finding(message, tool=name, evidence=error.message)
         return
-    defaults, undefined = [], []
-    for path, sub in subschemas(schema):
-        if "default" in sub and not validator.holds(sub, sub["default"]):
-            defaults.append(f"{pointer(field, path)}: {shorten(compact(sub['default']), 80)}")
+    parts = list(subschemas(schema))
+    defaults = [
+        f"{pointer(field, path)}: {shorten(compact(sub['default']), 80)}"
+        for path, sub in [part for part in parts if "default" in part[1]][:_DEFAULTS_CHECKED]
+        if not validator.holds(sub, sub["default"])
+    ]
+    undefined = []
+    for path, sub in parts:
         if "required" in sub and _COMPOSING.isdisjoint(sub) and _BRANCHES.isdisjoint(path[-2:]):
             known = as_object(sub.get("properties"))
             missing = [key for key in as_list(sub["required"]) if as_text(key) not in known]

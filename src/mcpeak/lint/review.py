@@ -81,7 +81,7 @@ def _review_definitions(server: Reviewed) -> None:
     server.record(rules.QUALITY, chain.from_iterable(map(quality_findings, tools)))
 
     prefix = server.key or server.catalog.name
-    portability = Portability(options.client, prefix, min(ledger.revisions, default=""))
+    portability = Portability(options.client, prefix)
     server.record(
         [*rules.PORTABILITY, *[rules.GEMINI_SHAPE] * ("gemini" in options.client)],
         chain(portability.of_list(tools), *map(portability.of_tool, tools)),

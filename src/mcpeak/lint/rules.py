@@ -58,7 +58,8 @@ INVALID_SCHEMA = Rule(
 INVALID_DEFAULT = Rule(
     "lint/invalid-default",
     "low",
-    "A default satisfies its own schema. Models and forms send it back as it stands.",
+    "A default satisfies its own schema. Models and forms send it back as it stands. The "
+    "first 200 defaults of a schema are checked.",
     "Change or remove the default, or widen the schema to take it.",
 )
 UNDEFINED_REQUIRED = Rule(
