@@ -150,3 +150,14 @@ def test_mistakes_in_the_cases(evaluate):
     with scripted_model(sensible) as model:
         gone = evaluate(*model.flags, cases="- {query: hi, tool: send_email}")
     assert (gone.status, gone.rules) == (1, {"eval/unknown-tool"})
+
+
+def test_check_reports_the_eval_at_tier_2_and_blocks_at_tier_3(tmp_path, evaluate):
+    evaluate(cases=CASES.replace("tool: send_mail", "tool: weather.get"))
+    flags = ["--tools", "tools.json", "--cases", "cases.yaml", "--min-accuracy", "1", "--json"]
+    runs = [mcpeak("check", *flags, "--tier", tier) for tier in (1, 2, 3)]
+    assert [(run.status, "eval/accuracy" in run.rules) for run in runs] == [
+        (0, False),
+        (0, True),
+        (1, True),
+    ]

@@ -117,7 +117,7 @@ def parser_for(name: str) -> Parser:
 
 
 def overview() -> str:
-    commands = "".join(f"  {name:<11}{summary}\n" for name, summary in COMMANDS.items())
+    commands = "".join(f"  {name:<12}{summary}\n" for name, summary in COMMANDS.items())
     return (
         "mcpeak tells you whether an MCP server can be trusted.\n\n"
         f"usage: mcpeak COMMAND [options] [-- SERVER ARG...]\n\ncommands:\n{commands}\n"
