@@ -96,7 +96,13 @@ def press(page, name):
     page.get_by_role("button", name=name, exact=True).click()
 
 
-def run_in_page(page, command):
+def run_in_page(page, command, values=None):
     page.get_by_role("link", name="Run", exact=True).click()
     page.get_by_role("navigation", name="Commands").get_by_text(command, exact=True).click()
+    expect(page.get_by_role("heading", name=command, exact=True)).to_be_visible()
+    for section in page.locator(".screen details:not([open]) > summary").all()[::-1]:
+        section.click()
+    for label, value in (values or {}).items():
+        field = page.get_by_label(label, exact=True)
+        field.check() if value is True else field.fill(value)
     press(page, f"Run {command}")

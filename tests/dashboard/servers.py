@@ -69,11 +69,5 @@ def notes(folder, **options):
             return str(given["who"])
         question = {"method": "elicitation/create", "params": asked}
         return Result(resultType="input_required", inputRequests={"who": question})
-
-    @server.tool({}, WRITES)
-    def flood():
-        for index in range(20_000):
-            server.notify("notifications/message", level="info", data=f"line {index}")
-        return "flooded"
     """
     return kit_server(folder, body, name="notes", threads=True, **options)

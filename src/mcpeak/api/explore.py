@@ -15,6 +15,8 @@ from typing import Any, Literal
 from msgspec import Struct
 from msgspec.structs import replace
 
+from mcpeak import limits
+from mcpeak.api.authorization import link_handlers
 from mcpeak.api.exploring import forms
 from mcpeak.api.exploring.calls import Call, save_case, save_response
 from mcpeak.api.exploring.display import Display, Trouble
@@ -22,7 +24,7 @@ from mcpeak.api.exploring.items import Item, annotate, items_of
 from mcpeak.api.exploring.questions import Questions
 from mcpeak.api.exploring.timeline import MarkingLedger, Timeline
 from mcpeak.api.servers import open_server
-from mcpeak.errors import McpeakError, UsageError, WireError
+from mcpeak.errors import UsageError, WireError
 from mcpeak.formats.catalog import Catalog, load_catalog
 from mcpeak.formats.targets import masker_for
 from mcpeak.generate.cases import slug
@@ -31,6 +33,7 @@ from mcpeak.models import tokens
 from mcpeak.options.settings import Settings
 from mcpeak.probing.listing import read_catalog
 from mcpeak.report.findings import Finding
+from mcpeak.report.terminal import inert
 from mcpeak.values import JsonObject, as_object
 from mcpeak.wire import connection
 from mcpeak.wire.client import Client
@@ -41,15 +44,20 @@ from mcpeak.wire.target import Target
 
 Topic = Literal["connection", "items", "calls", "questions", "timeline"]
 CALLS_KEPT = 100
+_BYTES_KEPT = 2 * limits.MESSAGE_BYTES
 _LISTS = ("tools", "resources", "prompts")
 _RELIST_SECONDS = 0.5
 
 
 class State(Struct, kw_only=True, rename="camel"):
-    """A tool list that stands in for a server is "listed". `findings` are about no one item."""
+    """A tool list that stands in for a server is "listed". `findings` are about no one item.
+
+    `sign_in` is the address at which the user must sign in, while OAuth waits for that.
+    """
 
     status: Literal["closed", "connecting", "connected", "listed", "lost"] = "closed"
     trouble: Trouble | None = None
+    sign_in: str = ""
     name: str = ""
     version: str = ""
     revision: str = ""
@@ -116,6 +124,7 @@ class Explorer:
 
     async def _hold(self) -> None:
         ledger = MarkingLedger(self.settings, self.display, self.timeline)
+        link_handlers.append(self._ask_to_sign_in)
         try:
             if self.target.tools_file is not None:
                 catalog = load_catalog(self.target.tools_file)
@@ -124,12 +133,18 @@ class Explorer:
                 return
             async with open_server(self.target, self.settings, ledger) as server:
                 await self._converse(server)
-        except McpeakError as error:
-            self.timeline.note(error.message)
-            self._update(status="lost", trouble=self.display.trouble(error), subscribed=[])
+        except Exception as error:
+            trouble = self.display.trouble(error)
+            self.timeline.note(trouble.message)
+            self._update(status="lost", trouble=trouble, subscribed=[])
         finally:
+            link_handlers.remove(self._ask_to_sign_in)
             self._client = self._listening = None
             self.questions.withdraw()
+            self._update(sign_in="")
+
+    def _ask_to_sign_in(self, link: str) -> None:
+        self._update(sign_in=inert(link))
 
     async def _converse(self, server: Server) -> None:
         """Keeps the lists up to date, and raises why the conversation ended."""
@@ -173,6 +188,7 @@ class Explorer:
             name=display.line(catalog.name),
             version=display.line(catalog.version),
             instructions=display.text(catalog.instructions),
+            sign_in="",
             capabilities=[display.line(name) for name in catalog.capabilities],
             **about,
         )
@@ -242,13 +258,18 @@ class Explorer:
         self.display.masker.hide(secrets_in(values))
         call = Call(next(self._numbers), self.item(key), values, self.display)
         self.calls[call.summary.number] = call
-        ended = [number for number, each in self.calls.items() if each.summary.status != "running"]
-        for number in ended[:-CALLS_KEPT]:
-            del self.calls[number]
+        self._forget_old_calls()
         call.task = self._spawn(self._make(call, client))
         call.task.add_done_callback(lambda _: self._ended(call))
         self._changed("calls")
         return call
+
+    def _forget_old_calls(self) -> None:
+        size = 0
+        for age, (number, call) in enumerate(reversed([*self.calls.items()])):
+            size += call.reply.size if call.reply else 0
+            if (age >= CALLS_KEPT or size > _BYTES_KEPT) and call.summary.status != "running":
+                del self.calls[number]
 
     async def _make(self, call: Call, client: Client) -> None:
         timeout, token = self.settings.timeout or inf, call.summary.number
@@ -259,8 +280,8 @@ class Explorer:
                 )
             else:
                 reply = await client.request(*call.request(), timeout=timeout)
-        except WireError as error:
-            call.trouble = Trouble(self.display.text(error.message), error.hint)
+        except Exception as error:
+            call.trouble = replace(self.display.trouble(error), stderr="")
         else:
             call.reply = reply
 
@@ -271,6 +292,8 @@ class Explorer:
             call.end("failed" if call.trouble else "cancelled")
         if not self._running():
             self.questions.withdraw()
+        if self.state.sign_in:
+            self._update(sign_in="")
         self._changed("calls")
 
     def _running(self) -> list[Call]:

@@ -120,7 +120,7 @@ class Actions:
         return entry, result.report.findings[index]
 
     def _rerun(self, entry: Entry, command: str, words: list[str]) -> None:
-        """The server is one that is known now: a file in the history never names a program."""
+        """Against the server as it is known now, since the history holds no credential."""
         if command not in (*commands.RUNNABLE, "inspect") or {"-h", "--help"} & {*words}:
             raise UsageError("This cannot be repeated here.", hint="Copy its command instead.")
         self._bench.start(command, words, entry.server)

@@ -16,6 +16,7 @@ from mcpeak.dashboard.project import Project
 from mcpeak.errors import UsageError
 from mcpeak.options.settings import DEFAULT_FILES
 from mcpeak.wire.commands import split_command
+from mcpeak.wire.revisions import REVISIONS
 
 RUNNABLE = (
     *("check", "test", "generate", "conform", "fuzz", "lint", "audit", "diff"),
@@ -25,8 +26,11 @@ CONNECT = "dashboard"
 
 _SERVER = "ServerOptions."
 _COMMAND = f"{_SERVER}command"
-# These are about a terminal, or never end.
-_HIDDEN = ("help", "json", "verbose", "watch", "shard", "yes", "arg")
+# These are about a terminal or another server, or never end.
+_HIDDEN = (
+    *("help", "json", "verbose", "new", f"{_SERVER}arg"),
+    *("TestOptions.watch", "FleetOptions.shard", "GenerateOptions.yes"),
+)
 _PATHS = r"PATH|FILE|DIR|MODEL"
 
 
@@ -71,7 +75,7 @@ def _offered(command: str) -> Iterator[tuple[str, Action]]:
         raise UsageError(f'The dashboard does not run "{command}".')
     for section, action in _actions(command):
         is_shown = bool(section) if command == CONNECT else not _names_server(action.dest)
-        if is_shown and action.help != SUPPRESS and action.dest.split(".")[-1] not in _HIDDEN:
+        if is_shown and action.help != SUPPRESS and action.dest not in _HIDDEN:
             yield section, action
 
 
@@ -88,6 +92,8 @@ def _setting(section: str, action: Action) -> Setting:
     choices = metavar.split("|") if re.fullmatch(r"[a-z\d-]+(\|[a-z\d-]+)+", metavar) else []
     kind = "lines" if _takes_several(action) else "choice" if choices else "text"
     about = (action.help or "").replace("%%", "%")
+    if metavar == "REVISION":
+        kind, choices = "choice", [*reversed(REVISIONS), "all"]
     if action.dest == _COMMAND:
         kind, metavar, about = "text", "", "the program to start and its arguments; no shell"
     return Setting(
@@ -128,9 +134,10 @@ def read(command: str, words: list[str], project: Project) -> Arguments:
     for _, action in _actions(command):
         if command != CONNECT and _names_server(action.dest):
             continue
-        is_path = re.search(_PATHS, str(action.metavar)) or not action.option_strings
+        # What follows inspect is a name and its arguments, and after the others always files.
+        is_file = not action.option_strings and command != "inspect"
         value = getattr(arguments, action.dest, None)
-        if is_path and value and command != "inspect":
+        if value and (is_file or re.search(_PATHS, str(action.metavar))):
             for path in value if isinstance(value, list) else [value]:
                 project.confine(str(path))
     for path in DEFAULT_FILES.values():

@@ -78,11 +78,13 @@ class Run:
         last, _ = await asyncio.gather(self._events(worker.stdout), self._log(worker.stderr))
         await worker.wait()
         stopper.cancel()
+        if self.live.stopping and not last:
+            return Result()
         if last:
             result = await asyncio.to_thread(msgspec.json.decode, last, type=Result)
         else:
             message = f"The run ended with status {worker.returncode}, and no result."
-            result = Result(error=None if self.live.stopping else {"message": message})
+            result = Result(error={"message": message})
         result.log = self.live.log
         return result
 

@@ -23,7 +23,7 @@ from mcpeak.dashboard import commands
 from mcpeak.dashboard.project import Project
 from mcpeak.dashboard.review import Review
 from mcpeak.dashboard.runs import Live, Run
-from mcpeak.errors import McpeakError, UsageError
+from mcpeak.errors import UsageError
 from mcpeak.formats.history import Entry, History, Result, Status
 from mcpeak.formats.project import find_config
 from mcpeak.formats.targets import masker_for
@@ -160,7 +160,7 @@ class Workbench:
             if explorer and steps_aside:
                 await explorer.close()
             ended.id = await work(run)
-        except McpeakError as error:
+        except Exception as error:
             ended.trouble = display.trouble(error)
         finally:
             self.run, self.ended = None, ended

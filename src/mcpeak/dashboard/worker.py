@@ -26,7 +26,7 @@ from mcpeak.formats.history import Case, Result
 from mcpeak.options.test import TestOptions
 from mcpeak.report.events import Emit, Event, Progress
 from mcpeak.report.findings import Report
-from mcpeak.values import encode, parse_or_none
+from mcpeak.values import compact, encode, parse_or_none, shorten
 
 _PROGRESS_SECONDS = 0.05
 
@@ -65,7 +65,12 @@ def _run_suites(arguments: Arguments, emit: Emit) -> Result:
             raise
     write_outputs(reports[0], settings)
     cases = [
-        Case(location_of(run, case.id), case.spec["name"], case.status)
+        Case(
+            location_of(run, case.id),
+            case.spec["name"],
+            case.status,
+            shorten(compact(case.spec["operation"])),
+        )
         for run in reports[0].runs
         for case in run.report.cases
     ]

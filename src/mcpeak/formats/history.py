@@ -40,11 +40,12 @@ class Entry(Struct, kw_only=True, rename="camel"):
 
 
 class Case(Struct, array_like=True, gc=False):
-    """`location` is that of the case's finding, if it has one."""
+    """`location` is that of the case's finding, if it has one. `operation` is cut short."""
 
     location: str
     name: str
     status: str
+    operation: str
 
 
 class Result(Struct, kw_only=True, omit_defaults=True):

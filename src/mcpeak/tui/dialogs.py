@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import ClassVar
 
 from rich.text import Text
@@ -24,14 +24,14 @@ class Dialog(ModalScreen[None]):
     Escape takes the last. An action that fails leaves the dialog open, and says why.
     """
 
-    AUTO_FOCUS = "Input, Select, Button"
+    AUTO_FOCUS = "VerticalScroll, Input, Select"
     BINDINGS: ClassVar[list[BindingType]] = [("escape", "choose(-1)", "Close")]
 
     def __init__(
         self,
         title: str,
         body: Text,
-        choices: dict[str, Callable[[Texts], object]],
+        choices: Mapping[str, Callable[[Texts], object]],
         fields: list[Field] | None = None,
         typed: Texts | None = None,
     ) -> None:
@@ -40,7 +40,7 @@ class Dialog(ModalScreen[None]):
         self._form = Form(fields or [], typed or {})
 
     def compose(self) -> ComposeResult:
-        with VerticalScroll(can_focus=False) as box:
+        with VerticalScroll(can_focus=not self._form.fields) as box:
             box.border_title = Text(self._heading)
             yield Static(self._body)
             yield self._form

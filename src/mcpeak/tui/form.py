@@ -14,13 +14,13 @@ from mcpeak.tui import texts
 class Form(VerticalGroup):
     def __init__(self, fields: list[Field], typed: Texts) -> None:
         super().__init__()
-        self._fields = fields
+        self.fields = fields
         self._controls = [
             _control(field, typed.get(str(index), "")) for index, field in enumerate(fields)
         ]
 
     def compose(self) -> ComposeResult:
-        for field, control in zip(self._fields, self._controls, strict=True):
+        for field, control in zip(self.fields, self._controls, strict=True):
             yield Static(texts.label(field), classes="label")
             yield control
 

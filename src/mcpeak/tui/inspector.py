@@ -47,13 +47,14 @@ class Inspector(App[None]):
     AUTO_FOCUS = "#items"
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("ctrl+r", "call", "Call", priority=True),
-        Binding("escape", "back", "Cancel", show=False),
+        Binding("escape", "escape", "Cancel", show=False),
         Binding("ctrl+t", "json", "JSON", priority=True),
         Binding("ctrl+s", "save_case", "Save case", priority=True),
         Binding("ctrl+o", "save_response", "Save mock", priority=True),
         Binding("ctrl+b", "subscribe", "Subscribe", priority=True),
         Binding("ctrl+f", "filter", "Filter", priority=True),
         Binding("ctrl+n", "reconnect", "Reconnect", priority=True),
+        Binding("ctrl+l", "sign_in", "Sign in", priority=True),
         Binding("ctrl+q", "quit", "Quit", priority=True),
     ]
 
@@ -91,7 +92,7 @@ class Inspector(App[None]):
             self._show_state()
         if "items" in stale:
             self._show_items()
-            await self._show_item(self.sheet and self.sheet.item.key)
+            await self._show_item(self.sheet.item.key if self.sheet else None)
         if "calls" in stale and self.sheet:
             self.sheet.show_reply()
         if "timeline" in stale:
@@ -102,9 +103,9 @@ class Inspector(App[None]):
         state = self.explorer.state
         self._status.update(texts.status(state))
         self._overview.update(texts.overview(state) if self.explorer.items else "")
-        self._trouble.display = state.trouble is not None
-        if state.trouble:
-            self._trouble.update(texts.lines(texts.trouble(state.trouble), "Ctrl+N reconnects."))
+        self._trouble.display = bool(state.trouble or state.sign_in)
+        if self._trouble.display:
+            self._trouble.update(texts.notice(state))
             self._detail.call_after_refresh(self._detail.scroll_home, animate=False)
         self.refresh_bindings()
 
@@ -199,6 +200,7 @@ class Inspector(App[None]):
             "json": kind == "tool",
             "save_response": kind == "tool",
             "subscribe": kind == "resource" and self.explorer.state.subscribable,
+            "sign_in": self.explorer.state.sign_in.startswith(("https://", "http://")),
             "filter": True,
             "reconnect": True,
         }
@@ -209,7 +211,7 @@ class Inspector(App[None]):
             with self._complaining():
                 self.explorer.start(self.sheet.item.key, self.sheet.given)
 
-    def action_back(self) -> None:
+    def action_escape(self) -> None:
         call = self.sheet and self.sheet.last_call
         if call and call.summary.status == "running":
             self.explorer.cancel(call.summary.number)
@@ -220,6 +222,10 @@ class Inspector(App[None]):
         if self.sheet:
             with self._complaining():
                 self.sheet.toggle_json()
+
+    def action_sign_in(self) -> None:
+        self.copy_to_clipboard(self.explorer.state.sign_in)
+        self.run_worker(partial(self.open_url, self.explorer.state.sign_in), thread=True)
 
     def action_filter(self) -> None:
         self._search.focus()

@@ -53,6 +53,14 @@ def trouble(problem: Trouble) -> Text:
     return lines(Text(problem.message, "bold red"), problem.hint, Text(problem.stderr, "dim"))
 
 
+def notice(state: State) -> Text:
+    if state.trouble:
+        return lines(trouble(state.trouble), "Ctrl+N reconnects.")
+    return lines(
+        Text("Sign in at this address. Ctrl+L copies and opens it.", "bold"), state.sign_in
+    )
+
+
 def findings(found: list[Finding]) -> Text:
     return lines(
         *(
@@ -72,7 +80,7 @@ def overview(state: State) -> Text:
 
 def item(summary: Summary) -> Text:
     mark = (f" ●{summary.findings}", _word(summary.severity)[1]) if summary.severity else ""
-    cost = (f" {summary.tokens:,}", "dim") if summary.tokens else ""
+    cost = (f" {summary.tokens:,} tok", "dim") if summary.tokens else ""
     return Text.assemble(summary.name, mark, cost)
 
 

@@ -58,7 +58,10 @@ class Display:
     def json(self, masked: Json) -> str:
         return self.text(pretty(masked).decode().rstrip())
 
-    def trouble(self, error: McpeakError) -> Trouble:
+    def trouble(self, error: Exception) -> Trouble:
+        """A front end outlives a fault of ours, so that too must be shown."""
+        if not isinstance(error, McpeakError):
+            return Trouble(self.text(f"Internal error: {error!r}"), "This is a fault in mcpeak.")
         return Trouble(*map(self.text, (error.message, error.hint, getattr(error, "stderr", ""))))
 
     def finding(self, finding: Finding) -> Finding:

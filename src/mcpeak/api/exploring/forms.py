@@ -86,7 +86,7 @@ def _field(node: Node, shapes: list[Shape], path: tuple[str, ...], required: boo
     types = list(dict.fromkeys(shape.type for shape in shapes))
     field = Field(
         path=path,
-        name=format_path(path, ""),
+        name=format_path(path, "") if len(path) > 1 else path[0],
         kind="json",
         type=" | ".join(types) if len(types) < 4 else "any",
         required=required,

@@ -58,6 +58,7 @@ class Item:
         self.tokens: int | None = None
         self.findings: list[Finding] = []
         self._display = display
+        self._is_address = kind in ("resource", "template")
 
     @cached_property
     def fields(self) -> list[Field] | None:
@@ -75,13 +76,17 @@ class Item:
         about = as_text(self.definition.get("description"))
         gravest = self.findings[0].severity if self.findings else None
         name, count = line(self.name), len(self.findings)
+        if self._is_address:
+            # The URIs of one server tend to differ only at their ends, which a list cuts off.
+            name, about = line(as_text(self.definition.get("name"))) or name, self.name
         return Summary(self.key, self.kind, name, line(about, 120), self.tokens, count, gravest)
 
     def sheet(self) -> Sheet:
         display, annotations = self._display, as_object(self.definition.get("annotations"))
+        about = f"{self.name}\n" * self._is_address + as_text(self.definition.get("description"))
         return Sheet(
             self.summary(),
-            display.text(as_text(self.definition.get("description"))),
+            display.text(about.strip()),
             [word for hint, word in _HINTS.items() if annotations.get(hint) is True],
             shown_fields(self.fields, display),
             self._example(),
@@ -98,6 +103,7 @@ class Item:
 
 
 def shown_fields(fields: list[Field] | None, display: Display) -> list[Field] | None:
+    mask = display.masker.text
     return fields and [
         replace(
             field,
@@ -105,7 +111,7 @@ def shown_fields(fields: list[Field] | None, display: Display) -> list[Field] | 
             name=display.line(field.name),
             description=display.text(field.description, 2000),
             default=display.line(field.default),
-            choices=[(display.line(label), value) for label, value in field.choices],
+            choices=[(display.line(label), mask(value)) for label, value in field.choices],
         )
         for field in fields
     ]

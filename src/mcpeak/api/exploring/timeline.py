@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import time
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from itertools import islice
 from typing import Literal
 
@@ -20,6 +20,7 @@ from mcpeak.values import Json, as_object, as_text, compact
 from mcpeak.wire.messages import Frame
 
 ENTRIES_KEPT = 2000
+_PREVIEWED = 50
 Kind = Literal["sent", "received", "notification", "stderr", "note"]
 
 
@@ -117,7 +118,7 @@ class Timeline:
     def _row(self, entry: _Entry) -> Row:
         line, body = self._display.line, entry.body
         if type(body) is not str:
-            message = self._display.masker.message(body)
+            message = self._display.masker.message(_start_of(body, iter(range(_PREVIEWED))))
             parts = (message[key] for key in ("params", "result", "error") if key in message)
             body = next(parts, {}) if type(message) is dict else message
             if type(body) is dict:
@@ -134,6 +135,16 @@ class Timeline:
         if type(entry.body) is str:
             return Detail(display.text(entry.body), entry.findings)
         return Detail(display.json(display.masker.message(entry.body)), entry.findings)
+
+
+def _start_of(value: Json, budget: Iterator[int]) -> Json:
+    """Enough for one line, so that a flood of large messages is not masked in full."""
+    if type(value) is dict:
+        pairs = zip(value.items(), budget, strict=False)
+        return {key: _start_of(item, budget) for (key, item), _ in pairs}
+    if type(value) is list:
+        return [_start_of(item, budget) for item, _ in zip(value, budget, strict=False)]
+    return value[:1000] if type(value) is str else value
 
 
 class MarkingLedger(Ledger):

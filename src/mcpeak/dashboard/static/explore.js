@@ -12,7 +12,11 @@ const ANY_REQUEST = "request:Any request";
 const inGroup = (group) => state.items.filter((item) => GROUPS[group].includes(item.kind));
 
 function itemRow(item) {
-  const findings = h(`span.badge.${toneOf(item.severity)}`, `${item.findings}`, h("span.hidden", " findings"));
+  const findings = h(
+    `span.badge.${toneOf(item.severity)}`,
+    `${item.findings}`,
+    h("span.hidden", " findings"),
+  );
   return h(
     ".two-lines",
     h(
@@ -33,7 +37,8 @@ function overview() {
   }
   if (state.items.length === 0) return null;
   const figure = (value, label) => h(".tile", h("strong", value), h("span", label));
-  const tokens = server.tokens === null ? "…" : `${server.tokensExact ? "" : "~"}${number(server.tokens)}`;
+  const tokens =
+    server.tokens === null ? "…" : `${server.tokensExact ? "" : "~"}${number(server.tokens)}`;
   return h(
     ".stack.roomy",
     h(
@@ -50,15 +55,35 @@ function overview() {
     server.capabilities.length > 0 &&
       h("section.stack", h("h2", "Capabilities"), h(".actions", server.capabilities.map(chip))),
     server.findings.length > 0 &&
-      h("section.stack", h("h2", counted(server.findings.length, "finding")), findingNotes(server.findings)),
+      h(
+        "section.stack",
+        h("h2", counted(server.findings.length, "finding")),
+        findingNotes(server.findings),
+      ),
     server.instructions && code("Instructions", server.instructions),
   );
 }
 
+function signInNotice(address) {
+  // The authorization server chose this address, so it is shown whole, and opens only on request.
+  const open = () => window.open(address, "_blank", "noopener,noreferrer");
+  const opener = /^https?:\/\//.test(address) && button("Open the sign-in page", open, "primary");
+  return h(
+    ".stack",
+    h(".callout", { role: "alert" }, "The server wants you to sign in.", opener),
+    code("Address", address),
+  );
+}
+
 function connectionNotice() {
-  const { status, trouble: why } = state.connection ?? {};
+  const { status, signIn, trouble: why } = state.connection ?? {};
+  if (signIn) return signInNotice(signIn);
   if (status !== "lost" && status !== "closed") return null;
-  const again = button("Reconnect", () => ask("connect", { label: state.servers.chosen }), "primary");
+  const again = button(
+    "Reconnect",
+    () => ask("connect", { label: state.servers.chosen }),
+    "primary",
+  );
   const other = button("Change server", () => go("connect"));
   return trouble(why ?? { message: "The server is disconnected." }, again, other);
 }
@@ -79,10 +104,14 @@ export function explorePage() {
     shown = key ? { key, sheet, view: itemView(sheet, showing.signal) } : null;
     fill(detail, shown?.view.node ?? overview());
   };
-  const open = latest((key) => key && ask("sheet", { key }), present, (error) => {
-    shown = null;
-    fill(detail, trouble(error));
-  });
+  const open = latest(
+    (key) => key && ask("sheet", { key }),
+    present,
+    (error) => {
+      shown = null;
+      fill(detail, trouble(error));
+    },
+  );
   const list = new List({
     label: "What the server offers",
     height: 50,
@@ -92,7 +121,8 @@ export function explorePage() {
     empty: "Nothing here.",
   });
   const filter = search("Filter  ( / )", list, () => drawList());
-  const drawList = () => list.show(filter.keep(inGroup(group), (item) => `${item.name} ${item.description}`));
+  const drawList = () =>
+    list.show(filter.keep(inGroup(group), (item) => `${item.name} ${item.description}`));
   const leave = (key) => {
     list.unpick();
     open(key);
@@ -102,7 +132,10 @@ export function explorePage() {
     const signature = JSON.stringify(choices);
     if (groups.dataset.signature !== signature) {
       groups.dataset.signature = signature;
-      fill(groups, segments("Kind", choices, group, (name) => ((group = name), drawList()), "tabs"));
+      fill(
+        groups,
+        segments("Kind", choices, group, (name) => ((group = name), drawList()), "tabs"),
+      );
     }
     drawList();
     open(list.picked ?? shown?.key);
@@ -127,7 +160,14 @@ export function explorePage() {
   );
   return h(
     ".explore",
-    h("section.pane.catalog", { "aria-label": "Catalogue" }, groups, h(".tools", filter.node), list.node, foot),
+    h(
+      "section.pane.catalog",
+      { "aria-label": "Catalogue" },
+      groups,
+      h(".tools", filter.node),
+      list.node,
+      foot,
+    ),
     h("section.detail", { "aria-label": "Details" }, notice, detail),
     timelinePane(),
   );

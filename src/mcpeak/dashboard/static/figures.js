@@ -8,19 +8,20 @@ const MOST_DOTS = 300;
 const percent = (share) => `${(100 * share).toFixed(1)}%`;
 const tile = (value, label) => h(".tile", h("strong", value), h("span", label));
 
-export function checksPage(checks) {
+export function checksPage(checks, findings) {
+  const messages = new Map(findings.map((finding) => [finding.ruleId, finding.message]));
   const revisions = [...new Set(checks.map((check) => check.revision ?? ""))].sort();
   const rules = [...Map.groupBy(checks, (check) => check.ruleId)];
   const worst = ([, own]) => Math.min(...own.map((check) => WEIGHT.indexOf(check.status)));
   const rows = rules
     .sort((one, other) => worst(one) - worst(other))
     .map(([rule, own]) => [
-      h("code", rule),
+      h("code.whole", rule),
       ...revisions.map((revision) => {
         const check = own.find((each) => (each.revision ?? "") === revision);
         return check && badge(check.status);
       }),
-      own.find((check) => check.reason)?.reason ?? "",
+      h("span.muted", messages.get(rule) ?? own.find((check) => check.reason)?.reason),
     ]);
   const columns = ["rule", ...revisions.map((revision) => revision || "any revision"), "why"];
   return table({ title: "Rules by revision", columns, rows });
@@ -29,7 +30,13 @@ export function checksPage(checks) {
 function plot(title, note, items, row) {
   const body = h(".plot", { role: "list" });
   const build = (item) => h(".plotted", { role: "listitem" }, row(item));
-  return h("section.stack", h("h2", title), note && h("p.muted", note), body, paged(items, body, build));
+  return h(
+    "section.stack",
+    h("h2", title),
+    note && h("p.muted", note),
+    body,
+    paged(items, body, build),
+  );
 }
 
 function tokenPlot({ tools, total, exact }) {
@@ -50,8 +57,14 @@ function latencyPlot(cases) {
   return plot("Latency by case", note, cases, ({ id, samples, p50 }) => {
     const stride = Math.ceil(samples.length / MOST_DOTS);
     const totals = samples.map((sample) => sample.total).sort((one, other) => other - one);
-    const dots = totals.filter((_, index) => index % stride === 0).map((total) => h(".sample", at(total)));
-    return [h("code.grow", id), h(".track.scale", dots, h(".median", at(p50))), h("span.figure", `${number(p50)} ms`)];
+    const dots = totals
+      .filter((_, index) => index % stride === 0)
+      .map((total) => h(".sample", at(total)));
+    return [
+      h("code.grow", id),
+      h(".track.scale", dots, h(".median", at(p50))),
+      h("span.figure", `${number(p50)} ms`),
+    ];
   });
 }
 
@@ -61,7 +74,11 @@ function wordCell(value) {
 }
 
 export function shownTable({ title, columns, rows }) {
-  return table({ title, columns, rows: rows.map(([first, ...rest]) => [first, ...rest.map(wordCell)]) });
+  return table({
+    title,
+    columns,
+    rows: rows.map(([first, ...rest]) => [first, ...rest.map(wordCell)]),
+  });
 }
 
 export function figuresOf({ summary, tables }) {
@@ -77,15 +94,22 @@ export function figuresOf({ summary, tables }) {
       ),
     summary.cases?.[0]?.samples && latencyPlot(summary.cases),
     plotsTokens && tokenPlot(summary.tokens),
-    ...tables.filter(({ title }) => !(plotsTokens && title.startsWith("Costliest"))).map(shownTable),
+    ...tables
+      .filter(({ title }) => !(plotsTokens && title.startsWith("Costliest")))
+      .map(shownTable),
   ].filter(Boolean);
 }
 
 function change({ path, rules = [], before, after }) {
   const side = (kind, sign, value) =>
-    value != null && h(`span.${kind}`, `${sign} ${typeof value === "string" ? value : json(value)}\n`);
+    value != null &&
+    h(`span.${kind}`, `${sign} ${typeof value === "string" ? value : json(value)}\n`);
   const caption = h("figcaption", h("span", path), h("span", rules.join(", ")));
-  return h("figure.code", caption, h("pre", side("removed", "−", before), side("added", "+", after)));
+  return h(
+    "figure.code",
+    caption,
+    h("pre", side("removed", "−", before), side("added", "+", after)),
+  );
 }
 
 export function overlayPage({ level, tokens, accuracy, diff }) {
@@ -94,7 +118,11 @@ export function overlayPage({ level, tokens, accuracy, diff }) {
   const section = (tool) =>
     h(
       "section.stack",
-      h(".title", h("h2.large", h("code", tool.name)), chip(`${number(tool.before)} → ${number(tool.after)} tokens`)),
+      h(
+        ".title",
+        h("h2.large", h("code", tool.name)),
+        chip(`${number(tool.before)} → ${number(tool.after)} tokens`),
+      ),
       tool.kept && h("p.muted", `Kept: ${tool.kept}`),
       tool.changes?.map(change),
     );
@@ -104,7 +132,8 @@ export function overlayPage({ level, tokens, accuracy, diff }) {
       tile(number(tokens.before), "Tokens before"),
       tile(number(tokens.after), `Tokens after, ${level}`),
       tile(percent(1 - tokens.after / (tokens.before || 1)), "Saved"),
-      accuracy && tile(`${percent(accuracy.before)} → ${percent(accuracy.after)}`, "Picked the right tool"),
+      accuracy &&
+        tile(`${percent(accuracy.before)} → ${percent(accuracy.after)}`, "Picked the right tool"),
     ),
     changed.length === 0 && h("p.muted", "No definition was changed."),
     body,

@@ -12,7 +12,11 @@ function control(field, id) {
     const oneLine = field.kind === "text" && field.section !== undefined;
     return oneLine ? h("input", typed) : h("textarea", { ...typed, rows: 1 });
   }
-  const unset = field.default ? `default (${field.default})` : field.required ? "choose…" : "default";
+  const unset = field.default
+    ? `default (${field.default})`
+    : field.required
+      ? "choose…"
+      : "not set";
   const options = field.choices.map(([label, value]) => h("option", { value }, label));
   return h("select", common, h("option", { value: "" }, unset), options);
 }
@@ -42,7 +46,8 @@ export function form(fields, memory) {
   const rows = fields.map((field, index) => row(field, index, memory));
   return {
     rows: (keep = () => true) => rows.filter((each) => keep(each.field)).map((each) => each.node),
-    texts: () => Object.fromEntries(fields.map((field, index) => [index, memory[field.name] ?? ""])),
+    texts: () =>
+      Object.fromEntries(fields.map((field, index) => [index, memory[field.name] ?? ""])),
   };
 }
 

@@ -12,7 +12,11 @@ export async function historyPage() {
   const entries = await ask("runs");
   if (entries.length === 0) {
     const start = button("Run check", () => go("run", "check"), "primary");
-    return emptyState("No runs yet", "Each run that you start here is kept, so that you can compare two.", start);
+    return emptyState(
+      "No runs yet",
+      "Each run that you start here is kept, so that you can compare two.",
+      start,
+    );
   }
   const ticked = new Set();
   const compare = button("Compare", () => go("compare", ...[...ticked].sort()), "primary");
@@ -22,7 +26,11 @@ export async function historyPage() {
       ticked[event.target.checked ? "add" : "delete"](entry.id);
       compare.disabled = ticked.size !== 2;
     };
-    return h("input", { type: "checkbox", "aria-label": `Compare ${entry.command} of ${when(entry)}`, onchange });
+    return h("input", {
+      type: "checkbox",
+      "aria-label": `Compare ${entry.command} of ${when(entry)}`,
+      onchange,
+    });
   };
   const rows = entries.map((entry) => [
     tick(entry),
@@ -35,7 +43,11 @@ export async function historyPage() {
   ]);
   const columns = ["", "command", "result", "summary", "server", "started", "took"];
   return scrolling(
-    h("header.spread", h("", h("h1", "History"), h("p.muted", "Tick two runs to compare them.")), compare),
+    h(
+      "header.spread",
+      h("", h("h1", "History"), h("p.muted", "Tick two runs to compare them.")),
+      compare,
+    ),
     table({ title: counted(entries.length, "run"), columns, rows }),
   );
 }
@@ -50,12 +62,22 @@ export async function comparePage(signal, first, second) {
       h("p", entry.tally),
     );
   const group = (title, findings) =>
-    h("section.stack", h("h2", `${title} (${findings.length})`), findingNotes(findings) || h("p.muted", "None."));
-  const isAlike = ["command", "server", "words"].every((key) => `${before[key]}` === `${after[key]}`);
+    h(
+      "section.stack",
+      h("h2", `${title} (${findings.length})`),
+      findingNotes(findings) || h("p.muted", "None."),
+    );
+  const isAlike = ["command", "server", "words"].every(
+    (key) => `${before[key]}` === `${after[key]}`,
+  );
   return scrolling(
     h("h1", "Two runs compared"),
     h(".tiles", side("Before", before), side("After", after)),
-    !isAlike && h("p.callout", "These runs had other options or servers, so one may not have looked where the other did."),
+    !isAlike &&
+      h(
+        "p.callout",
+        "These runs had other options or servers, so one may not have looked where the other did.",
+      ),
     group("New findings", changes.new),
     group("No longer found", changes.gone),
     h("p.muted", `${counted(changes.same, "finding")} in both.`),

@@ -22,7 +22,8 @@ function heading({ summary, hints, description, findings, definition }) {
     ),
     description && h("p.description", description),
     findingNotes(findings),
-    definition && h("details.section", h("summary", "Definition"), code("As listed", definition, "json")),
+    definition &&
+      h("details.section", h("summary", "Definition"), code("As listed", definition, "json")),
   ];
 }
 
@@ -73,7 +74,10 @@ export function itemView(sheet, signal) {
   };
   draw();
 
-  const modes = [[false, "Form"], [true, "JSON"]];
+  const modes = [
+    [false, "Form"],
+    [true, "JSON"],
+  ];
   const head = h(".stack", heading(sheet));
   const node = h(
     ".stack.roomy",

@@ -41,7 +41,9 @@ async function route() {
   screen.hidden = !build;
   fill(screen, build && h("p.loading", "Loading…"));
   if (!build) return;
-  const page = await build(signal, ...steps).catch((error) => h(".page", h(".column", trouble(error))));
+  const page = await build(signal, ...steps).catch((error) =>
+    h(".page", h(".column", trouble(error))),
+  );
   if (!signal.aborted) fill(screen, page);
 }
 
@@ -57,7 +59,8 @@ function setUpTheme() {
   const isDark = () => getComputedStyle(document.documentElement).colorScheme === "dark";
   const apply = (theme) => {
     document.documentElement.dataset.theme = theme;
-    fill(byId("theme"), isDark() ? "Light" : "Dark").ariaLabel = `Use the ${isDark() ? "light" : "dark"} theme`;
+    fill(byId("theme"), isDark() ? "Light" : "Dark").ariaLabel =
+      `Use the ${isDark() ? "light" : "dark"} theme`;
   };
   const system = matchMedia("(prefers-color-scheme: dark)");
   const restore = () => apply(localStorage.theme ?? (system.matches ? "dark" : "light"));

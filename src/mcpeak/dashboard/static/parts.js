@@ -30,7 +30,7 @@ export function trouble({ message, hint, stderr }, ...actions) {
     { role: "alert" },
     h("p.what", message),
     hint && h("p", hint),
-    stderr && code("The server's stderr", stderr),
+    stderr && log("The server's stderr", stderr),
     actions.length > 0 && h(".actions", actions),
   );
 }
@@ -43,7 +43,9 @@ function colouredJson(text) {
 
 function colouredDiff(text) {
   return text.split(/(?<=\n)/).map((line) => {
-    const kind = /^(\+|expected:)/.test(line) ? "added" : /^(-|actual:)/.test(line) && "removed";
+    const kind = /^(\+|expected:)/.test(line)
+      ? "added"
+      : /^(-|found:|differs:)/.test(line) && "removed";
     return kind ? h(`span.${kind}`, line) : line;
   });
 }
@@ -61,12 +63,15 @@ export function code(label, text, kind = "text") {
   return h("figure.code", h("figcaption", h("span", label), copier), body);
 }
 
+/** Like `code`, but scrolled to its end. */
+export const log = (label, text) => h(".log", code(label, text));
+
 export function findingBody(finding) {
   return [
     h("p.message", finding.message),
     finding.input !== undefined && code("Input", json(finding.input), "json"),
     finding.evidence && code("Found", finding.evidence, "diff"),
-    finding.stderr && code("The server's stderr", finding.stderr),
+    finding.stderr && log("The server's stderr", finding.stderr),
     finding.fix && h(".fix", h("h3", "How to fix it"), h("p", finding.fix)),
   ];
 }
@@ -78,7 +83,9 @@ export function findingNotes(findings, open = false) {
     return h("details.finding", { open }, h("summary", title), h(".stack", findingBody(finding)));
   });
   const more = findings.length - shown.length;
-  return shown.length > 0 && h(".findings", shown, more > 0 && h("p.muted", `${number(more)} more`));
+  return (
+    shown.length > 0 && h(".findings", shown, more > 0 && h("p.muted", `${number(more)} more`))
+  );
 }
 
 /** Buttons of which one is pressed. `choices` are [value, label, count]. */
@@ -101,7 +108,8 @@ export function tabbed(label, pages) {
   const panel = h(".panel");
   const show = (index) => fill(panel, (built[index] ??= pages[index][2]()));
   const choices = pages.map(([title, count], index) => [index, title, count]);
-  if (pages.length) show(0);
+  if (pages.length === 0) return [];
+  show(0);
   return [segments(label, choices, 0, show, "tabs"), panel];
 }
 

@@ -16,11 +16,16 @@ export function questionDialog() {
     const built = form(fields, Object.create(null));
     const problem = h("");
     const answer = (action) => ask("answer", { number, action, texts: built.texts() });
-    dialog.onkeydown = (event) => event.key === "Escape" && guarded(() => answer("cancel"))();
+    dialog.onkeydown = (event) => {
+      if (event.key === "Escape") guarded(() => answer("cancel"))();
+    };
     fill(
       dialog,
       submitting(
-        guarded(() => answer("accept"), (error) => fill(problem, trouble(error))),
+        guarded(
+          () => answer("accept"),
+          (error) => fill(problem, trouble(error)),
+        ),
         h("h1", { id: "question-title" }, TITLES[kind]),
         h("p.description", message),
         h(".fields", built.rows()),

@@ -29,7 +29,8 @@ function calls(rows) {
     ),
     empty: "No call matches.",
   });
-  const draw = () => list.show(filter.keep(rows, (row) => `${row.method} ${row.url} ${row.status}`));
+  const draw = () =>
+    list.show(filter.keep(rows, (row) => `${row.method} ${row.url} ${row.status}`));
   const filter = search(`Filter ${counted(rows.length, "call")}`, list, draw);
   draw();
   list.pick(0);
@@ -37,13 +38,21 @@ function calls(rows) {
 }
 
 export async function recordingPage() {
-  const path = h("input.path", { "aria-label": "The recording's file", placeholder: "notes.session.json", value: lastPath });
-  const help = "Run test with --record-session to keep a server's outbound HTTP, then open the file here.";
+  const path = h("input.path", {
+    "aria-label": "The recording's file",
+    placeholder: "notes.session.json",
+    value: lastPath,
+  });
+  const help =
+    "Run test with --record-session to keep a server's outbound HTTP, then open the file here.";
   const body = h(".panel", emptyState("No recording is open", help));
   const open = guarded(
     async () => {
       const rows = await ask("recording", { path: (lastPath = path.value) });
-      fill(body, calls(rows.map(([method, url, status], index) => ({ method, url, status, index }))));
+      fill(
+        body,
+        calls(rows.map(([method, url, status], index) => ({ method, url, status, index }))),
+      );
     },
     (error) => fill(body, h(".notice", trouble(error))),
   );

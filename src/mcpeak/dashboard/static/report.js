@@ -1,18 +1,36 @@
 // A run's result: from the layers of the pyramid down to one finding.
 
-import { button, duration, fill, guarded, h, json, number, toast } from "./dom.js";
+import { button, duration, fill, guarded, h, json, number, sentence, toast } from "./dom.js";
 import { checksPage, figuresOf, overlayPage } from "./figures.js";
 import { List, search } from "./list.js";
-import { badge, code, dot, emptyState, findingBody, split, tabbed, table, toneOf, trouble } from "./parts.js";
+import {
+  badge,
+  code,
+  dot,
+  emptyState,
+  findingBody,
+  split,
+  tabbed,
+  table,
+  toneOf,
+  trouble,
+} from "./parts.js";
 import { begin } from "./run.js";
 import { ask } from "./store.js";
 
 export const when = (entry) =>
-  new Date(entry.started).toLocaleString("en", { dateStyle: "medium", timeStyle: "medium", hour12: false });
+  new Date(entry.started).toLocaleString("en", {
+    dateStyle: "medium",
+    timeStyle: "medium",
+    hour12: false,
+  });
 export const scrolling = (...content) => h(".page", h(".column.wide", content));
 
 function acceptance(id, index) {
-  const reason = h("input.grow", { "aria-label": "Reason", placeholder: "Why may this fail for now?" });
+  const reason = h("input.grow", {
+    "aria-label": "Reason",
+    placeholder: "Why may this fail for now?",
+  });
   const onsubmit = guarded(async () => {
     const said = await ask("accept", { id, index, reason: reason.value });
     toast(said);
@@ -34,11 +52,16 @@ function findingDetail(page, finding) {
       h(".title", badge(finding.severity), h("h2.large", h("code", finding.ruleId))),
       finding.repeat && repeat,
     ),
-    h("p.muted", [finding.server, finding.location, finding.revisions?.join(", ")].filter(Boolean).join(" · ")),
+    h(
+      "p.muted",
+      [finding.server, finding.location, finding.revisions?.join(", ")].filter(Boolean).join(" · "),
+    ),
     findingBody(finding),
     rule.text && h("", h("h3", "The rule"), h("p.muted", rule.text), h("p.faint", rule.source)),
     finding.repeat && code("Repeat it in a terminal", finding.repeat),
-    finding.expected == null ? acceptance(id, index) : h("p.callout", `Expected: ${finding.expected}`),
+    finding.expected == null
+      ? acceptance(id, index)
+      : h("p.callout", `Expected: ${finding.expected}`),
   );
 }
 
@@ -72,7 +95,10 @@ export function findingRow(finding) {
 
 function findingsPage(page, findings) {
   if (findings.length === 0) {
-    return emptyState("No findings", "Nothing was found in what was tested. See Untested for the rest.");
+    return emptyState(
+      "No findings",
+      "Nothing was found in what was tested. See Untested for the rest.",
+    );
   }
   return browser({
     label: "Findings",
@@ -88,15 +114,21 @@ function findingsPage(page, findings) {
 
 function casesPage(page) {
   const findings = new Map(page.report.findings.map((finding) => [finding.location, finding]));
-  const detail = ([location, name, status]) =>
+  const detail = ([location, name, status, operation]) =>
     findings.has(location)
       ? findingDetail(page, findings.get(location))
-      : h(".stack", h(".title", badge(status), h("h2.large", name)), h("p.muted", location));
+      : h(
+          ".stack",
+          h(".title", badge(status), h("h2.large", name)),
+          h("p.muted", location),
+          code("Operation", operation, "json"),
+        );
   return browser({
     label: "Cases",
     items: page.cases,
     height: 32,
-    row: ([, name, status]) => h(".line", dot(status), h("span.grow", name), h("span.faint", status)),
+    row: ([, name, status]) =>
+      h(".line", dot(status), h("span.grow", name), h("span.faint", status)),
     text: ([location, name]) => `${location} ${name}`,
     detail,
     keeps: byValue(page.cases, (row) => row[2]),
@@ -116,7 +148,8 @@ function pagesOf(page, layer) {
   const checks = report?.checks.filter(inLayer) ?? [];
   const figures = report ? figuresOf(report) : [];
   const notes = [...(report?.notes ?? []), ...log];
-  const printed = () => (typeof output === "string" ? code("Output", output) : code("Output", json(output), "json"));
+  const printed = () =>
+    typeof output === "string" ? code("Output", output) : code("Output", json(output), "json");
   const found = report && ["Findings", findings.length, () => findingsPage(page, findings)];
   const others = [
     cases.length > 0 && ["Cases", cases.length, () => casesPage(page)],
@@ -127,7 +160,7 @@ function pagesOf(page, layer) {
   const measures = cases.length > 0 || ["perf", "eval"].includes(page.entry.command);
   return [
     ...(measures && findings.length === 0 ? [...others, found] : [found, ...others]),
-    checks.length > 0 && ["Checks", checks.length, () => scrolling(checksPage(checks))],
+    checks.length > 0 && ["Checks", checks.length, () => scrolling(checksPage(checks, findings))],
     untested.length > 0 && ["Untested", untested.length, () => untestedPage(page)],
     notes.length > 0 && ["Notes", notes.length, () => scrolling(code("Notes", notes.join("\n")))],
   ].filter(Boolean);
@@ -138,7 +171,9 @@ function pyramid(page, onChoose) {
   const names = page.layers.filter((name) => name in results).reverse();
   const steps = names.map((name, index) => {
     const { result, detail } = results[name];
-    const count = page.report.findings.filter(({ ruleId }) => page.rules[ruleId].layer === name).length;
+    const count = page.report.findings.filter(
+      ({ ruleId }) => page.rules[ruleId].layer === name,
+    ).length;
     const choose = () => {
       const wasChosen = step.ariaPressed === "true";
       for (const other of steps) other.ariaPressed = String(other === step && !wasChosen);
@@ -147,7 +182,15 @@ function pyramid(page, onChoose) {
     const width = `${40 + (60 * (index + 1)) / names.length}%`;
     const step = button(
       [
-        h(".slot", h(`span.step.${toneOf(result)}`, { style: { width } }, name, count && ` · ${number(count)}`)),
+        h(
+          ".slot",
+          h(
+            `span.step.${toneOf(result)}`,
+            { style: { width } },
+            name,
+            count && ` · ${number(count)}`,
+          ),
+        ),
         h("span.result", result),
         h("span.grow.muted", { title: detail }, detail),
       ],
@@ -168,15 +211,22 @@ export async function reportPage(signal, id) {
   const facts = [entry.server, when(entry), duration(entry.seconds * 1000), ...entry.words];
   const summary = h(
     ".stack",
-    h(".title", h("h1", entry.command), badge(entry.status)),
-    !error && h("p", entry.tally),
+    h(
+      ".title",
+      h("h1", entry.command),
+      badge(entry.status),
+      button("Run again", () => begin("again", { id }), "again"),
+    ),
+    !error && h("p", sentence(entry.tally)),
     h("p.faint", facts.join(" · ")),
-    h(".actions", button("Run again", () => begin("again", { id }))),
   );
   return h(
     ".report",
     h("header.summary", summary, report?.summary.layers && pyramid(page, show)),
     error && h(".notice", trouble(error)),
+    entry.status === "stopped" &&
+      !report &&
+      emptyState("Stopped early", "The run had no result yet."),
     body,
   );
 }

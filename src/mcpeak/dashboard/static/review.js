@@ -13,7 +13,8 @@ function caseDetail([id, name, status], sheet, decide) {
   const editor = h("textarea.editor", { "aria-label": "Input as JSON", spellcheck: "false" });
   editor.value = sheet.input;
   const offered = Object.keys(DECISIONS).filter((each) => each !== "defect" || sheet.suggestion);
-  const choice = (each) => button([DECISIONS[each], each === sheet.suggestion && " (suggested)"], () => decide(id, each));
+  const choice = (each) =>
+    button([DECISIONS[each], each === sheet.suggestion && " (suggested)"], () => decide(id, each));
   return h(
     ".stack.roomy",
     h(".title", badge(status), h("h2.large", name)),
@@ -23,7 +24,10 @@ function caseDetail([id, name, status], sheet, decide) {
     h(".actions", offered.map(choice)),
     h("h2", "Input"),
     editor,
-    h(".actions", button("Try with this input", () => begin("correct", { id, text: editor.value }))),
+    h(
+      ".actions",
+      button("Try with this input", () => begin("correct", { id, text: editor.value })),
+    ),
     code("The case", sheet.case, "json"),
   );
 }
@@ -44,7 +48,8 @@ export async function reviewPage() {
   const list = new List({
     label: "Generated cases",
     height: 32,
-    row: ([, name, status]) => h(".line", dot(status), h("span.grow", name), h("span.faint", status)),
+    row: ([, name, status]) =>
+      h(".line", dot(status), h("span.grow", name), h("span.faint", status)),
     key: ([id]) => id,
     onPick: latest(
       ([id]) => ask("draft_case", { id }),
@@ -58,7 +63,10 @@ export async function reviewPage() {
     const groups = Map.groupBy(draft.cases, (row) => row[2]);
     const counts = [...groups].map(([status, rows]) => `${rows.length} ${status}`).join(", ");
     fill(tally, `${counted(draft.cases.length, "case")}: ${counts}.`);
-    const failedFirst = [...(groups.get("failed") ?? []), ...draft.cases.filter((row) => row[2] !== "failed")];
+    const failedFirst = [
+      ...(groups.get("failed") ?? []),
+      ...draft.cases.filter((row) => row[2] !== "failed"),
+    ];
     list.show(filter.keep(failedFirst, (row) => row.join(" ")));
   };
   const approve = async () => {
@@ -69,12 +77,29 @@ export async function reviewPage() {
   list.pick(0);
   const pages = [
     ["Cases", null, () => split(filter.node, list, pane)],
-    ["Coverage", null, () => scrolling(table(draft.coverage), draft.notes.map((note) => h("p", note)))],
+    [
+      "Coverage",
+      null,
+      () =>
+        scrolling(
+          table(draft.coverage),
+          draft.notes.map((note) => h("p", note)),
+        ),
+    ],
   ];
-  const about = h("p.faint", "Approving writes ", h("code", draft.path), ". A failure that you leave takes its suggestion.");
+  const about = h(
+    "p.faint",
+    "Approving writes ",
+    h("code", draft.path),
+    ". A failure that you leave takes its suggestion.",
+  );
   return h(
     ".report",
-    h("header.summary.spread", h(".stack", h("h1", "Review generated cases"), tally, about), button("Approve and save", approve, "primary")),
+    h(
+      "header.summary.spread",
+      h(".stack", h("h1", "Review generated cases"), tally, about),
+      button("Approve and save", approve, "primary"),
+    ),
     h(".tabbed", tabbed("Parts of the draft", pages)),
   );
 }

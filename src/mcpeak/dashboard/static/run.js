@@ -2,10 +2,10 @@
 
 import { button, counted, fill, guarded, h, number } from "./dom.js";
 import { form, sectioned, submitting } from "./form.js";
-import { badge, code, emptyState, trouble } from "./parts.js";
+import { badge, emptyState, log, trouble } from "./parts.js";
 import { ask, go, state, watch } from "./store.js";
 
-const MAIN = ["--probe", "--sandbox"];
+const MAIN = ["--probe", "--sandbox", "--spec-version"];
 const memories = new Map();
 let lastCommand = "check";
 
@@ -26,23 +26,41 @@ function livePanel() {
   const progress = h("progress", { "aria-label": "Progress" });
   const stop = button("Stop", () => ask("stop"));
   const details = h(".stack");
-  const node = h(".stack.roomy", h("header.spread", title, stop), h(".stack", stage, progress, steps), details);
+  const node = h(
+    ".stack.roomy",
+    h("header.spread", title, stop),
+    h(".stack", stage, progress, steps),
+    details,
+  );
   const draw = (live) => {
     const { stage: name = "starting", done, total, label } = live.progress ?? {};
     const text = live.stopping ? "Stopping…" : `Now: ${name}`;
     fill(title, `Running ${live.command}`);
     if (stage.textContent !== text) fill(stage, text);
-    fill(steps, total && `${number(done)} of ${number(total)}  `, label);
+    fill(
+      steps,
+      [total && `${number(done)} of ${number(total)}`, label].filter(Boolean).join(" · "),
+    );
     if (total) progress.value = done / total;
     else progress.removeAttribute("value");
     stop.disabled = live.stopping;
-    const found = live.found.toReversed().map(([severity, rule, message]) =>
-      h("li.line", badge(severity), h("code", rule), h("span.grow.muted", message)),
-    );
+    const found = live.found
+      .toReversed()
+      .map(([severity, rule, message]) =>
+        h("li.line", badge(severity), h("code", rule), h("span.grow.muted", message)),
+      );
     fill(
       details,
-      live.log.length > 0 && code("Log", live.log.join("\n")),
-      found.length > 0 && [h("h2", `${counted(live.count, "finding")} so far`), h("ul.stack", found)],
+      live.stages.length > 1 &&
+        h(
+          ".stages",
+          live.stages.map((each) => badge(each === name ? "running" : "", each)),
+        ),
+      live.log.length > 0 && log("Log", live.log.join("\n")),
+      found.length > 0 && [
+        h("h2", `${counted(live.count, "finding")} so far`),
+        h("ul.stack", found),
+      ],
     );
   };
   return { node, draw };
@@ -50,12 +68,14 @@ function livePanel() {
 
 async function suggestions(command, fields, memory) {
   const suite = fields.find((field) => field.name === "suite");
-  if (suite && !memory.suite) {
+  if (suite && !memory.suite && command !== "smoke") {
     const found = await ask("suites");
     memory.suite = (suite.kind === "lines" ? found : found.slice(0, 1)).join("\n");
   }
   const name = state.files?.suite.replace(".suite.yaml", "") ?? "server";
-  const out = { generate: `${name}-generated.suite.yaml`, optimize: `${name}.overlay.json` }[command];
+  const out = { generate: `${name}-generated.suite.yaml`, optimize: `${name}.overlay.json` }[
+    command
+  ];
   if (out) memory["--out"] ??= out;
 }
 
@@ -83,14 +103,22 @@ async function runForm({ name, summary }) {
 export async function runPage(signal, asked) {
   if (!state.servers.chosen) {
     const connect = button("Connect", () => go("connect"), "primary");
-    return emptyState("No server yet", "Commands run against the server that you connect to.", connect);
+    return emptyState(
+      "No server yet",
+      "Commands run against the server that you connect to.",
+      connect,
+    );
   }
   const commands = await ask("commands");
   const command = commands.find(({ name }) => name === (asked ?? lastCommand)) ?? commands[0];
   lastCommand = command.name;
   const { node, problem } = await runForm(command);
   const live = livePanel();
-  const draft = h(".callout", "Generated cases are waiting.", button("Review them", () => go("review")));
+  const draft = h(
+    ".callout",
+    "Generated cases are waiting.",
+    button("Review them", () => go("review")),
+  );
 
   const draw = ({ live: running, ended, draft: hasDraft }) => {
     node.hidden = Boolean(running);
@@ -106,7 +134,10 @@ export async function runPage(signal, asked) {
     else if (ended.id) go("report", ended.id);
     else go("review");
   };
-  signal.addEventListener("abort", () => !location.hash.startsWith("#/run") && (awaited = undefined));
+  signal.addEventListener(
+    "abort",
+    () => !location.hash.startsWith("#/run") && (awaited = undefined),
+  );
   watch("run", draw, signal);
   draw(state.run);
 

@@ -40,7 +40,8 @@ export function timelinePane() {
   };
   const open = latest(
     (row) => ask("message", { number: row.number }),
-    ({ text, findings }, row) => peek(findingNotes(findings, true), code(row.title || row.kind, text, "json")),
+    ({ text, findings }, row) =>
+      peek(findingNotes(findings, true), code(row.title || row.kind, text, "json")),
     (error) => peek(trouble(error)),
   );
   const list = new List({
@@ -62,7 +63,9 @@ export function timelinePane() {
     const count = all.filter(FILTERS.Violations).length;
     const text = count ? `${count} violating` : "";
     if (violations.textContent !== text) fill(violations, count && h("span.badge.bad", text));
-    list.show(filter.keep(all.filter(FILTERS[kinds.value]), (row) => `${row.title} ${row.preview}`));
+    list.show(
+      filter.keep(all.filter(FILTERS[kinds.value]), (row) => `${row.title} ${row.preview}`),
+    );
   }
 
   function clear() {
@@ -80,7 +83,11 @@ export function timelinePane() {
   return h(
     "section.pane.timeline",
     { "aria-label": "Timeline", onkeydown: (event) => event.key === "Escape" && close() },
-    h("header.spread", h(".actions", h("h2", "Timeline"), violations), button("Clear", clear, "quiet")),
+    h(
+      "header.spread",
+      h(".actions", h("h2", "Timeline"), violations),
+      button("Clear", clear, "quiet"),
+    ),
     h(".tools", filter.node, kinds),
     list.node,
     detail,
