@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterator
 
 from mcpeak.values import Json, JsonObject, JsonPath
 
@@ -28,6 +28,15 @@ def value_at(value: Json, path: JsonPath) -> Json:
     for step in path:
         value = value[step]
     return value
+
+
+def leaves(value: Json, path: JsonPath = ()) -> Iterator[tuple[JsonPath, Json]]:
+    """Every value inside that is no container, with its place."""
+    if isinstance(value, dict | list):
+        for step, held in value.items() if isinstance(value, dict) else enumerate(value):
+            yield from leaves(held, (*path, step))
+    else:
+        yield path, value
 
 
 def replaced(value: Json, path: JsonPath, new: Json) -> Json:

@@ -2,26 +2,34 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
-from itertools import islice, permutations, zip_longest
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import cached_property
+from itertools import chain, islice
 
+from mcpeak.schema.combinations import array_edges, deepened, in_turn, object_edges
 from mcpeak.schema.edges import scalar_edges
-from mcpeak.schema.editing import copied, nested
+from mcpeak.schema.editing import copied
 from mcpeak.schema.examples import NOTHING, Examples, bounded
 from mcpeak.schema.harmless import names_outside
+from mcpeak.schema.kinds import Kind
 from mcpeak.schema.patterns import Draw, sample, seeded_draw
+from mcpeak.schema.ranges import is_number
 from mcpeak.schema.shapes import Node, Shape, Space
 from mcpeak.schema.slots import Slot, slots, starting_value
-from mcpeak.schema.strings import of_length, suits
+from mcpeak.schema.strings import suits
 from mcpeak.schema.variations import Case, case_at, checked, sized
 from mcpeak.values import Json
 
-_HUGE = (1_000_000, 10_000_000)
 _DEPTH = 5
+# No order of these makes a host, a path outside, or a second command in a shell.
+_PIECES = (*"aaeZ019   ,-_%#{}", "é", "ß", "😀", "漢", "\u0301", "\u200b", "\t", "example")
 
 
 class Inputs:
-    """`base` is a known-good input. `known` holds values seen for each field name."""
+    """`base` is a known-good input. `known` holds values seen for each field name.
+
+    `start` is the plain input that edge values vary, and `full` that with its optional fields.
+    """
 
     def __init__(
         self, schema: Json, base: Json = None, known: Mapping[str, Sequence[Json]] | None = None
@@ -29,18 +37,30 @@ class Inputs:
         self._known = dict(known or {})
         self._pools: dict[Shape, list[Json]] = {}
         with bounded():
-            self._space = Space(schema)
-            self._examples = Examples(self._space)
+            self.space = Space(schema)
+            self._examples = Examples(self.space)
             self._base = base if isinstance(base, dict) else {}
-            self._start = starting_value(self._examples, base)
-            self._start = self._livened(self._start)
-            self._slots = list(islice(slots(self._examples, self._start), 2000))
+            self.start = self.full = self._livened(starting_value(self._examples, base))
+            shape = self.space.root.shape_of(self.start)
+            if shape and shape.type == "object" and shape.enum is None:
+                full = self._livened(self._examples.filled(shape, self.start)) | self.start
+                self.full = full if self.space.validator.is_valid(full) else self.start
 
-    def edges(self) -> Iterator[Case]:
-        """Every field gets its first edge before any gets its second."""
-        rounds = zip_longest(*map(self._edges_at, self._slots))
-        cases = (case for cases in rounds for case in cases if case)
-        return checked(self._space, cases, valid=True)
+    @cached_property
+    def slots(self) -> list[Slot]:
+        with bounded():
+            return list(islice(slots(self._examples, self.start), 2000))
+
+    def edges(self, *, together: bool = False) -> Iterator[Case]:
+        """Every field gets its first edge before any gets its second.
+
+        With `together`, an optional field takes its edges beside all the others, since one
+        often counts only when another is given.
+        """
+        sources = [self._edges_at(slot, together) for slot in self.slots]
+        # The whole input has as many combinations as several fields have edges.
+        cases = in_turn(self._deep(), *sources[:1], *sources)
+        return checked(self.space, cases, valid=True)
 
     def seeded(self, seed: int | str = 0) -> Iterator[Json]:
         """Endless, and may repeat."""
@@ -50,67 +70,85 @@ class Inputs:
 
     def drawn(self, draw: Draw) -> Json:
         for _ in range(5):
-            value = self._draw(self._space.root, draw, 0)
-            if value is not NOTHING and self._space.validator.is_valid(value):
+            value = self._draw(self.space.root, draw, 0)
+            if value is not NOTHING and self.space.validator.is_valid(value):
                 return value
-        return copied(self._start)
+        return copied(self.start)
 
-    def huge(self) -> Iterator[Case]:
-        """Strings of 1 MB, then 10 MB, in each field that permits them."""
-        cases = (
-            case_at(slot, "huge", text, f"length {size}")
-            for size in _HUGE
-            for slot in self._slots
-            if slot.shape.type == "string" and slot.shape.enum is None and not slot.shape.format
-            for text in islice(of_length(slot.shape, size), 1)
-        )
-        return checked(self._space, cases, valid=True)
+    def huge(self, size: int) -> Iterator[Case]:
+        """A string of that size in each field of free text that permits it."""
+        for slot in self.slots:
+            shape = slot.shape
+            free = shape.enum is None and not shape.format and not shape.guarded
+            if shape.type == "string" and free and size <= shape.max_size:
+                case = case_at(slot, "huge", "x" * size, f"length {size}")
+                if self.space.validator.is_valid(case.value):
+                    yield case
 
     def _livened(self, start: Json) -> Json:
-        """With known values, and without the zeros that would hide every other fault."""
-        shape = self._space.root.shape_of(start)
-        if shape is None or shape.type != "object":
-            return start
-        fields = dict(start)
-        for at, (name, held) in enumerate(start.items()):
-            inner = shape.field(name).shape_of(held)
-            if inner and name not in self._base:
-                lively = [inner.range.nearest(at + 2)] if type(held) is int and not held else []
-                fields[name] = [*self._seen(inner), *lively, held][0]
-        return fields if self._space.validator.is_valid(fields) else start
+        """With known values, and without the zeros and twins that would hide other faults."""
+        lively = self._lively(self.space.root, start, [])
+        if isinstance(start, dict):
+            lively |= {name: held for name, held in start.items() if name in self._base}
+        return lively if self.space.validator.is_valid(lively) else start
+
+    def _lively(self, node: Node, value: Json, taken: list[Json]) -> Json:
+        shape = node.shape_of(value)
+        if shape is None or isinstance(value, bool) or value is None:
+            return value
+        if isinstance(value, dict | list) and shape.enum is not None:
+            return value
+        if isinstance(value, dict):
+            taken = []
+            return {name: self._lively(shape.field(name), v, taken) for name, v in value.items()}
+        if isinstance(value, list):
+            head = [self._lively(shape.item(at), item, taken) for at, item in enumerate(value[:8])]
+            return head + value[8:]
+        choices = [*self._seen(shape), value]
+        if is_number(value) and shape.enum is None and not (value and value in shape.samples):
+            choices[-1:] = [shape.range.nearest(len(taken) + 2)]
+        others = chain(choices, islice(self._examples.of_shape(shape), 4))
+        taken.append(next((each for each in others if each not in taken), choices[0]))
+        return taken[-1]
 
     def _seen(self, shape: Shape) -> list[Json]:
         node = shape.node
         values = self._known.get(node.name, ())[:20]
         return [v for v in values if node.accepts(v) and not names_outside(shape.kind, v)]
 
-    def _edges_at(self, slot: Slot) -> Iterator[Case]:
+    def _edges_at(self, slot: Slot, together: bool) -> Iterator[Case]:
+        shape = slot.shape
         if slot.optional or not slot.path or not slot.primary:
-            yield case_at(slot, "edge", slot.value)
-        values = [*scalar_edges(slot.shape)[:50], *self._seen(slot.shape)[:3]]
-        if slot.shape.enum is None and slot.shape.type == "array":
-            values = [sized(self._examples, slot, size) for size in (0, 2, 3, 1000)]
-            values.insert(2, self._examples.array(slot.shape, 4, distinct=True))
-        elif slot.shape.enum is None and slot.shape.type == "object":
-            values = list(self._combinations(slot.shape, slot.value))
-        if slot.shape.enum is None and slot.shape.type in ("string", "array"):
-            for size in (slot.shape.max_size, max(1, slot.shape.min_size)):
-                values.insert(3, sized(self._examples, slot, size))
-        yield from (case_at(slot, "edge", value) for value in values if value is not NOTHING)
+            yield case_at(slot, "edge", slot.value, "plain")
+        values: Iterable[Json]
+        if shape.enum is None and shape.type == "array":
+            values = array_edges(self._examples, slot)
+        elif shape.enum is None and shape.type == "object":
+            values = object_edges(self._examples, shape, slot.value)
+        else:
+            values = scalar_edges(shape)[:50]
+            values[2:2] = self._seen(shape)[:8]
+            if shape.enum is None and shape.type == "string":
+                sizes = (shape.max_size, shape.min_size)
+                values[3:3] = [sized(self._examples, slot, size) for size in sizes if size]
+        beside = self.full if together and slot.path and slot.path[0] not in self.start else None
+        for value in values:
+            if value is not NOTHING:
+                whole = slot.place(value)
+                yield Case("edge", slot.path, beside | whole if beside else whole, "")
 
-    def _combinations(self, shape: Shape, fields: Json) -> Iterator[Json]:
-        full = self._examples.filled(shape, fields)
-        yield full
-        if shape.is_map and not shape.guarded:
-            yield from ({**fields, key: v} for key in ("__proto__", "") for v in full.values())
-            yield {**fields, "a": nested(40)}
-        for name in full:
-            if any(each.type == "null" and each.permits(None) for each in shape.field(name).shapes):
-                yield {**full, name: None}
-        for left, right in islice(permutations(full, 2), 60):
-            target = shape.field(right).shape_of(full[left])
-            if target and type(full[left]) is type(full[right]) and target.permits(full[left]):
-                yield {**fields, left: full[left], right: full[left]}
+    def _deep(self) -> Iterator[Case]:
+        """Each recursive definition, nested many times."""
+        outermost: dict[tuple[int, ...], Slot] = {}
+        done = set()
+        for slot in self.slots:
+            # A definition is reached through references, which each add a part of their own.
+            key = tuple(map(id, slot.shape.keyword("properties")))
+            outer = outermost.setdefault(key, slot)
+            inside = slot.path[: len(outer.path)] == outer.path != slot.path
+            if key and inside and key not in done and slot.shape.type == outer.shape.type:
+                done.add(key)
+                yield case_at(outer, "edge", deepened(outer, slot), "deeply nested")
 
     def _draw(self, node: Node, draw: Draw, depth: int) -> Json:
         shapes = node.shapes
@@ -146,5 +184,9 @@ class Inputs:
             if shape.type == "string" and shape.patterns and draw(0, 1):
                 text = sample(shape.patterns[0], draw, length=shape.min_size + draw(0, 12))
                 if suits(shape, text):
+                    return text
+            if shape.type == "string" and shape.kind is Kind.TEXT and not draw(0, 2):
+                text = "".join([_PIECES[draw(0, len(_PIECES) - 1)] for _ in range(draw(1, 5))])
+                if not (shape.patterns or shape.format or shape.node.must_send):
                     return text
         return copied(pool[draw(0, len(pool) - 1)]) if pool else NOTHING

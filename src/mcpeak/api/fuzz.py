@@ -1,0 +1,65 @@
+"""`fuzz`: properties over generated input, shrunk."""
+
+from __future__ import annotations
+
+from mcpeak.api.isolation import sandbox_of
+from mcpeak.api.judging import judge, note_uncalled
+from mcpeak.errors import UsageError
+from mcpeak.fuzz.layer import fuzz_tools
+from mcpeak.fuzz.proofs import Proof
+from mcpeak.options.fuzz import FuzzOptions
+from mcpeak.options.record import RecordOptions
+from mcpeak.options.settings import Settings
+from mcpeak.probing.subject import Subject
+from mcpeak.report.events import Emit
+from mcpeak.report.findings import Report
+from mcpeak.report.terminal import counted
+from mcpeak.wire.target import Target
+
+
+async def fuzz(
+    target: Target, settings: Settings | None = None, *, emit: Emit | None = None
+) -> Report:
+    settings = settings or Settings()
+    if target.tools_file is not None:
+        raise UsageError("fuzz needs a running server: give its command after --, or --url.")
+    if save := settings.of(FuzzOptions).save:
+        from mcpeak.formats.suite.writing import suite_text
+
+        # A name that cannot be a suite's should not cost a whole run.
+        suite_text(save, {})
+
+    async def layers(subject: Subject) -> None:
+        if subject.settings.of(RecordOptions).fault:
+            from mcpeak.api.recording import fault_layer
+
+            await fault_layer(subject)
+        await _fuzz(subject, alone=True)
+        note_uncalled(subject)
+
+    return await judge("fuzz", target, settings, emit, layers, must_call=True)
+
+
+async def fuzz_layer(subject: Subject) -> None:
+    """For `check`. It leaves later layers one call of a tool that has only a few."""
+    if subject.live:
+        await _fuzz(subject, alone=False)
+
+
+async def _fuzz(subject: Subject, *, alone: bool) -> None:
+    sandbox = sandbox_of(subject.server)
+    proofs = await fuzz_tools(subject, sandbox.changes if sandbox else None, alone=alone)
+    if (path := subject.settings.of(FuzzOptions).save) and proofs:
+        _save(subject, proofs, path)
+
+
+def _save(subject: Subject, proofs: list[Proof], path: str) -> None:
+    from mcpeak.formats.suite.writing import append_cases
+    from mcpeak.fuzz.saving import cases_of
+
+    budget = subject.settings.of(FuzzOptions).max_result_tokens
+    cases = subject.ledger.masker.strings([*cases_of(proofs, subject.catalog.tools, budget)])
+    note = f"Added {counted(len(append_cases(path, cases)), 'case')} to {path}."
+    if left := len(proofs) - len(cases):
+        note += f" No case can show {left} of the findings."
+    subject.ledger.notes.append(note)

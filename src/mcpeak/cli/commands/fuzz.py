@@ -1,0 +1,18 @@
+from mcpeak.cli.judging import add_probing, run_judge
+from mcpeak.cli.parser import Arguments, Parser
+from mcpeak.options.fuzz import FuzzOptions
+
+USAGE = "[options] [-- SERVER ARG...]"
+EXAMPLE = """
+mcpeak fuzz -- python server.py
+mcpeak fuzz --sandbox --examples 500 --save regressions.suite.yaml -- node server.js
+"""
+
+
+def configure(parser: Parser) -> None:
+    parser.add_options(FuzzOptions)
+    add_probing(parser)
+
+
+def run(arguments: Arguments) -> int:
+    return run_judge("fuzz", arguments)

@@ -1,0 +1,1 @@
+"""Finds the bugs of tools from their schemas alone, and shrinks them."""

@@ -1,0 +1,322 @@
+"""The run of one tool: find an input that works, vary it, and follow up what goes wrong."""
+
+from __future__ import annotations
+
+import time
+from collections import deque
+from collections.abc import Awaitable, Callable, Iterable, Iterator
+from itertools import chain, islice
+from math import inf
+
+from msgspec.structs import replace
+
+from mcpeak.fuzz import plans, rules, usage
+from mcpeak.fuzz.known import described, fields_of, suggestions
+from mcpeak.fuzz.oracle import LARGE_NUMBER, Oracle
+from mcpeak.fuzz.pacing import paced, waits
+from mcpeak.fuzz.refusals import RefusalOracle
+from mcpeak.fuzz.replays import Replays
+from mcpeak.fuzz.run import Run
+from mcpeak.fuzz.signs import outline
+from mcpeak.fuzz.successes import SuccessOracle
+from mcpeak.fuzz.traits import Blacklist
+from mcpeak.fuzz.trials import Outcome, Trial
+from mcpeak.probing.policy import hint
+from mcpeak.probing.subject import input_schema
+from mcpeak.schema.editing import leaves, replaced, value_at
+from mcpeak.schema.inputs import Inputs
+from mcpeak.schema.kinds import Kind, words_of
+from mcpeak.schema.ranges import is_number
+from mcpeak.schema.validation import SchemaError, Validator
+from mcpeak.values import Json, JsonObject, JsonPath, as_object, encode
+
+Observer = Callable[[Trial, Outcome], Awaitable[None]]
+
+_AT_ONCE = 64
+_AT_ONCE_OVER_HTTP = 8
+_SHORT_WAIT = 0.01
+_SLOW_SECONDS = 0.5
+_SLOW_EXAMPLES = 12
+_OPENINGS = 20
+_MOST_LOSSES = 6
+_HISTORY = 400
+_AMOUNTS = frozenset("count n size length times repeat width height depth rows steps".split())
+
+
+class Campaign:
+    """The constructor raises SchemaError. `history` holds the first inputs and their outcomes."""
+
+    def __init__(self, run: Run, tool: JsonObject) -> None:
+        self.run = run
+        self.driver = run.driver
+        self.tool = tool
+        self.name: str = tool["name"]
+        self.writes = not hint(tool, "readOnlyHint")
+        self.limited = run.subject.policy.allowance(tool) < inf
+        self.schema = input_schema(tool)
+        self.waits = waits(tool, _SHORT_WAIT)
+        self.paced = paced(self.schema, self.waits)
+        self.validator = Validator(self.schema)
+        self.oracle = Oracle(
+            SuccessOracle(tool, self.validator, self._output_validator()),
+            RefusalOracle(tool, run.is_public),
+        )
+        self.inputs = self._inputs(known=False)
+        self.blacklist = Blacklist(
+            name for name in self.inputs.full if name not in self.inputs.start
+        )
+        self.replays = Replays(self)
+        self.history: list[tuple[Trial, Outcome]] = []
+        self.works = False
+        self.seconds = inf
+        self.losses = 0
+        self.trusts_input = False
+        self.observer: Observer | None = None
+        self._together = False
+        self._unique: JsonPath | None = None
+        self._taken = ""
+        self._numbers = 0
+
+    def _output_validator(self) -> Validator | None:
+        if "outputSchema" not in self.tool or not self.run.structured_content:
+            return None
+        try:
+            return Validator(self.tool["outputSchema"])
+        except SchemaError as error:
+            self.run.ledger.skip(f"its results went unchecked. {error.message}", tool=self.name)
+            return None
+
+    def _inputs(self, base: Json = None, *, known: bool = True, refusal: str = "") -> Inputs:
+        values: dict[str, list[Json]] = {}
+        takes_ids = self.run.subject.policy.may_take_ids(self.tool)
+        for name, field in fields_of(self.schema).items() if known else ():
+            offered = suggestions(name, field, refusal) if refusal else []
+            seen = [*offered, *self.run.known.for_field(name)] if takes_ids else []
+            ours = [each for each in seen if each not in ("example", "")]
+            values[name] = [*ours, *described(name, field, writes=self.writes)]
+        base = base or self.run.subject.fixtures.get(self.name)
+        if not known or base or any(values.values()) or not hasattr(self, "inputs"):
+            return Inputs(self.paced, base, values)
+        return self.inputs
+
+    @property
+    def patience(self) -> float:
+        """How long to wait before a call counts as stalled, and gets the whole timeout once."""
+        return inf if self.limited else max(1.0, 10 * self.seconds)
+
+    @property
+    def slow(self) -> bool:
+        return _SLOW_SECONDS < self.seconds < inf
+
+    @property
+    def may_call(self) -> bool:
+        spare = self.run.reserve if self.limited else 0
+        return self.run.subject.policy.remaining(self.tool) > spare
+
+    @property
+    def sound(self) -> bool:
+        """Whether the plain input may be sent again and again."""
+        barred = self.blacklist.barred and self.blacklist.bars(self.inputs.start)
+        return not self.limited and not barred and self.losses < _MOST_LOSSES
+
+    async def open(self) -> None:
+        """Look for an input that the tool takes: the edges of one that it refuses prove little."""
+        plain, self.inputs = self.inputs, self._inputs()
+        outcome = await self._open_with(self.inputs.start)
+        if outcome and outcome.refused and not self.limited:
+            advised = self._inputs(refusal=outcome.reply.text[:600])
+            edges = (case for case in advised.edges() if case.path)
+            usual = (c.value for c in edges if _is_usual(value_at(c.value, c.path)))
+            others = chain([advised.start, plain.start, advised.full], usual)
+            tried = {encode(self.inputs.start)}
+            for value in islice(others, min(_OPENINGS, (self.run.options.examples or 100) // 4)):
+                if encode(value) not in tried:
+                    tried.add(encode(value))
+                    await self._open_with(value)
+                    if self.works:
+                        self.inputs = self._inputs(value, refusal=outcome.reply.text[:600])
+                        break
+        shapes = {slot.path: slot.shape for slot in reversed(self.inputs.slots)}
+        self.oracle.successes.shapes = shapes
+        self.oracle.refusals.shapes = shapes if self.works else {}
+        if self.works and self.sound:
+            await self._learn_habits()
+
+    async def _open_with(self, value: Json) -> Outcome | None:
+        started = time.monotonic()
+        outcomes = await self.try_all([Trial(value)])
+        if outcomes and outcomes[0].fate == "replied":
+            self.seconds = min(self.seconds, time.monotonic() - started)
+            self.works = self.works or outcomes[0].succeeded
+            if outcomes[0].succeeded:
+                reply = outcomes[0].reply
+                self.run.learn(self.name, reply.text, reply.structured)
+        return outcomes[0] if outcomes else None
+
+    async def _learn_habits(self) -> None:
+        if self.writes or self.seconds > _SLOW_SECONDS:
+            again = await self._open_with(self.inputs.start)
+            # A tool that creates something refuses the same name twice.
+            for path in self.free_text()[:3] if self.writes and again and again.refused else ():
+                assert again
+                fresh = await self._open_with(self.numbered(self.inputs.start, [path]))
+                if fresh and fresh.succeeded:
+                    self._unique, self._taken = path, outline(again.reply.text)[:12]
+                    break
+        if self.inputs.full != self.inputs.start:
+            full = await self._open_with(self.fresh(self.inputs.full))
+            self._together = bool(full and full.succeeded)
+
+    def free_text(self) -> list[JsonPath]:
+        """The places in the plain input where a name of ours may stand."""
+        shapes = self.oracle.successes.shapes
+        return [
+            path
+            for path, leaf in leaves(self.inputs.start)
+            if isinstance(leaf, str)
+            and (shape := shapes.get(path))
+            and shape.enum is None
+            and shape.kind in (Kind.TEXT, Kind.PATH, Kind.URL, Kind.EMAIL)
+            and self.validator.is_valid(self.numbered(self.inputs.start, [path], 1))
+        ]
+
+    def numbered(self, value: Json, paths: Iterable[JsonPath], number: int = 0) -> Json:
+        """`value` with a number that no earlier call has had in each of those strings."""
+        if not number:
+            number = self._numbers = self._numbers + 1
+        for path in paths:
+            head, at, host = value_at(value, path).partition("@")
+            slash = "/" * ("://" in head)
+            value = replaced(value, path, f"{head}{slash}{number:04}{at}{host}")
+        return value
+
+    def fresh(self, value: Json) -> Json:
+        """`value` under a new name, where the tool takes each name once."""
+        if self._unique and isinstance(dict(leaves(value)).get(self._unique), str):
+            renamed = self.numbered(value, [self._unique])
+            return (
+                renamed
+                if self.validator.is_valid(renamed) == self.validator.is_valid(value)
+                else value
+            )
+        return value
+
+    def is_taken(self, outcome: Outcome) -> bool:
+        return bool(self._unique) and outline(outcome.reply.text)[:12] == self._taken
+
+    async def explore(self, examples: int | None) -> None:
+        sent = [trial.value for trial, _ in self.history[-_OPENINGS:]]
+        if self.limited:
+            known = [*map(encode, sent)]
+            few = plans.few(self.schema, self.inputs)
+            await self.try_all(
+                t for t in few if not (encode(t.value) in known or known.append(encode(t.value)))
+            )
+            return
+        if self.slow and not self.waits and examples is None:
+            examples = _SLOW_EXAMPLES
+            reason = f"it is slow, so it got only {examples} inputs; set --examples"
+            self.run.ledger.skip(reason, tool=self.name)
+        seed = f"{self.run.options.seed}/{self.name}"
+        trials = plans.plan(self.schema, self.inputs, examples, sent, seed, self._together)
+        if self._unique:
+            trials = (
+                t if t.path == self._unique else replace(t, value=self.fresh(t.value))
+                for t in trials
+            )
+        await self.try_all(trials, at_once=not self.writes)
+
+    async def send_huge(self, size: int, fields: int) -> bool:
+        """Returns whether the tool has a field for a string of that size, and took it well."""
+        cases = islice(self.inputs.huge(size), fields if self.sound and not self.slow else 0)
+        trials = [Trial(case.value, True, case.path) for case in cases]
+        losses = self.losses
+        await self.try_all(trials, patient=True)
+        return bool(trials) and losses == self.losses
+
+    async def try_all(
+        self, trials: Iterable[Trial], *, at_once: bool = False, patient: bool = False
+    ) -> list[Outcome]:
+        """Returns the last outcomes. Calls that may write go one at a time, or they would race."""
+        waiting: deque[Trial] = deque()
+        source = iter(trials)
+        local = self.run.subject.target.is_stdio
+        width = self.run.subject.settings.jobs or (_AT_ONCE if local else _AT_ONCE_OVER_HTTP)
+        outcomes: list[Outcome] = []
+        overlap: tuple[list[Trial], list[Outcome], int] | None = None
+        while self.may_call and self.losses < _MOST_LOSSES:
+            size = width if at_once and not overlap and not self.losses else 1
+            batch = list(islice(self._permitted(_drained(waiting, source)), size))
+            if not batch:
+                break
+            sent = [(self.tool, trial.value) for trial in batch]
+            outcomes = await self.driver.send(sent, inf if patient else self.patience)
+            if len(batch) > 1 and any(each.fate != "replied" or each.noise for each in outcomes):
+                # Any of them may be the cause. Which were answered is chance, so none counts.
+                overlap = batch, outcomes, self.replays.troubles
+                waiting.extend(batch)
+                if self.driver.spoilt:
+                    self.driver.keep_spare()
+                continue
+            self.driver.count(len(batch))
+            await self._judge(batch, outcomes)
+        if overlap and overlap[2] == self.replays.troubles and not waiting:
+            await self.replays.follow_overlap(*overlap[:2])
+        return outcomes
+
+    def _permitted(self, trials: Iterator[Trial]) -> Iterator[Trial]:
+        if self.trusts_input:
+            trials = (trial for trial in trials if trial.valid)
+        if self.blacklist.barred:
+            trials = (trial for trial in trials if not self.blacklist.bars(trial.value))
+        if not (self.driver.restartable and usage.VISIBLE):
+            # Nobody would notice the memory that such a call takes, or could end it.
+            trials = (trial for trial in trials if not _asks_for_much(trial.value))
+        return trials
+
+    async def _judge(self, batch: list[Trial], outcomes: list[Outcome]) -> None:
+        faults_of, room = self.oracle.faults, _HISTORY - len(self.history)
+        self.history += islice(zip(batch, outcomes, strict=True), max(0, room))
+        if self.observer:
+            await self.observer(batch[0], outcomes[0])
+        for trial, outcome in zip(batch, outcomes, strict=True):
+            faults = faults_of(trial, outcome)
+            if faults or outcome.fate != "replied":
+                await self.replays.follow(trial, outcome, faults, batch)
+
+    def close(self) -> None:
+        ledger = self.run.ledger
+        if self.losses >= _MOST_LOSSES:
+            ledger.skip(
+                "so many inputs ended or stalled the server that the rest were left out",
+                tool=self.name,
+            )
+        elif all(outcome.refused for _, outcome in self.history):
+            reason = "it refused every input; put one that works in mcpeak.fixtures.json"
+            ledger.skip(reason, tool=self.name)
+        if "outputSchema" in self.tool and self.works:
+            ledger.check(rules.OUTPUT_SCHEMA.id, "passed")
+        if any(not trial.valid for trial, _ in self.history):
+            ledger.check(rules.ACCEPTS_INVALID.id, "passed")
+            ledger.check(rules.COERCION.id, "passed")
+
+
+def _drained(waiting: deque[Trial], source: Iterator[Trial]) -> Iterator[Trial]:
+    while waiting:
+        yield waiting.popleft()
+    # Unlike `yield from`, this leaves the source open when the batch is full.
+    for trial in source:  # noqa: UP028
+        yield trial
+
+
+def _is_usual(value: Json) -> bool:
+    if isinstance(value, str):
+        return 0 < len(value) < 40 and value.isascii() and value[0].isalnum() and "'" not in value
+    return 0 < value <= 100 if is_number(value) else value is not None and value != []
+
+
+def _asks_for_much(value: Json) -> bool:
+    return any(
+        is_number(leaf) and leaf >= LARGE_NUMBER and not _AMOUNTS.isdisjoint(words_of(str(path)))
+        for path, leaf in leaves(as_object(value))
+    )

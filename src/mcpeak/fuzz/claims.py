@@ -1,0 +1,253 @@
+"""Annotations are claims: read-only, idempotent, and all or nothing."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from functools import partial
+from itertools import islice, pairwise
+
+from msgspec.structs import replace
+
+from mcpeak.fuzz import rules
+from mcpeak.fuzz.campaign import Campaign
+from mcpeak.fuzz.proofs import Proof
+from mcpeak.fuzz.replays import flaky
+from mcpeak.fuzz.signs import pattern
+from mcpeak.fuzz.snapshots import Change, Snapshot, changes
+from mcpeak.fuzz.state import State
+from mcpeak.fuzz.trials import Fault, Outcome, Trial
+from mcpeak.probing.policy import hint
+from mcpeak.report.findings import Rule
+from mcpeak.schema.shrinking import shrink
+from mcpeak.values import Json, compact, encode
+
+_SUSPECTS = 120
+_WATCHED_CALLS = 120
+_WATCHED_BYTES = 200_000
+# A server may count its calls, log them and cache their results, whatever its tools claim.
+_BOOKKEEPING = r"(?i)cache|request|audit|metric|telemetry|(?<![a-z])(?:calls?|invocations)(?![a-z])"
+_FAILURE_RECORDS = r"(?i)error|fail|reject|refus|attempt|(?<![a-z])logs?(?![a-z])|next.?id"
+_OWN_COUNTERS = r"(?i)tick|seq|read|poll|time|id\b|nonce|beat|clock"
+
+
+def _of_substance(found: list[Change], ignored: str = _BOOKKEEPING) -> list[Change]:
+    return [c for c in found if not pattern(ignored).search(f"{c.source} {c.place}")]
+
+
+def proof_of(
+    campaign: Campaign, state: State, rule: Rule, message: str, value: Json, found: list[Change]
+) -> Proof:
+    evidence = "\n".join(map(str, found[:3]))
+    needs = campaign.run.needs(campaign.name, value)
+    if needs is not None:
+        needs += tuple(c.source for c in found[:1] if c.source in state.readers)
+    return Proof(Fault(rule, message, evidence), campaign.name, value, needs=needs)
+
+
+async def _repeatable(campaign: Campaign, state: State, value: Json, source: str) -> list[Change]:
+    call = partial(campaign.driver.call, campaign.tool, value)
+    return _of_substance(await state.caused_by(call, source))
+
+
+async def _smallest(
+    campaign: Campaign, state: State, trial: Trial, found: list[Change], *, refused: bool = False
+) -> Json:
+    async def still_changes(value: Json) -> bool:
+        if campaign.blacklist.bars(value):
+            return False
+        before = await state.read(found[0].source)
+        outcome = await campaign.driver.call(campaign.tool, value, campaign.patience)
+        moved = state.changes(before, await state.read(found[0].source))
+        as_before = outcome.refused if refused else outcome.succeeded
+        return as_before and any(change.key == found[0].key for change in moved)
+
+    schema = campaign.paced if trial.valid else campaign.schema
+    return await shrink(schema, trial.value, still_changes, valid=trial.valid, budget=40)
+
+
+async def settle_readers(state: State, campaigns: dict[str, Campaign]) -> Snapshot:
+    """Learn what moves by itself, and drop the readers that move the others' state."""
+    before, after = await state.read(), await state.read()
+    sources = dict.fromkeys(change.source for change in state.changes(before, after))
+    if not sources:
+        return after
+    driver = next(iter(campaigns.values())).driver
+    with driver.uncounted():
+        for source in sources:
+            await state.find_movement(source)
+            await state.find_movement(source)
+        for source in dict.fromkeys(change.source for change in state.changes(before, after)):
+            others = [name for name in state.readers if name != source]
+            found = {
+                name: await _repeatable(campaigns[name], state, state.readers[name][1], source)
+                for name in others
+            }
+            guilty = [name for name in others if found[name]]
+            if len(guilty) == len(others) > 2:
+                # It counts calls.
+                state.moving.update(change.key for each in found.values() for change in each)
+                continue
+            for name in guilty:
+                await _report_write(
+                    campaigns[name], state, Trial(state.readers[name][1]), found[name]
+                )
+        return await state.read()
+
+
+async def _report_write(
+    campaign: Campaign, state: State, trial: Trial, found: list[Change]
+) -> None:
+    value = await _smallest(campaign, state, trial, found)
+    message = "The tool declares readOnlyHint, but a call changes the state."
+    campaign.run.proofs.append(proof_of(campaign, state, rules.READ_ONLY, message, value, found))
+    state.readers.pop(campaign.name, None)
+
+
+async def hold_to_read_only(campaign: Campaign, state: State, before: Snapshot) -> Snapshot:
+    """Compare the state with `before`, from when the tool had not been called. Returns it."""
+    after = await state.read()
+    found = _of_substance(state.changes(before, after))
+    if state.visible:
+        campaign.run.ledger.check(rules.READ_ONLY.id, "passed")
+    if not found or campaign.limited or campaign.losses:
+        return after
+    with campaign.driver.uncounted():
+        source = found[0].source
+        await state.find_movement(source)
+        trials = _distinct(t for t, outcome in campaign.history if outcome.succeeded)
+        if not await _find_writing_call(campaign, state, trials, source):
+            await state.rest({change.source for change in found})
+            if found := [change for change in found if change.key not in state.moving]:
+                await _write_once(campaign, state, trials, found)
+        return await state.read()
+
+
+def _distinct(trials: Iterable[Trial]) -> list[Trial]:
+    return list(islice({encode(trial.value): trial for trial in trials}.values(), _SUSPECTS))
+
+
+async def _find_writing_call(
+    campaign: Campaign, state: State, trials: list[Trial], source: str
+) -> bool:
+    for trial in trials:
+        if found := await _repeatable(campaign, state, trial.value, source):
+            await _report_write(campaign, state, trial, found)
+            return True
+    return False
+
+
+async def _write_once(
+    campaign: Campaign, state: State, trials: list[Trial], found: list[Change]
+) -> None:
+    """A change that cannot be made twice, such as marking as read, needs a new process."""
+    message = "The tool declares readOnlyHint, but a call changes the state."
+    keys = {change.key for change in found}
+    if campaign.driver.restartable:
+        campaign.driver.spoil()
+    for trial in trials:
+        # A value that was stored once is stored again under another name.
+        for value in _renamed(campaign, trial.value):
+            call = partial(campaign.driver.call, campaign.tool, value)
+            again = await state.around(call, found[0].source)
+            if again := [change for change in again if change.key in keys]:
+                proof = proof_of(campaign, state, rules.READ_ONLY, message, value, again)
+                campaign.run.proofs.append(proof)
+                return
+    proof = proof_of(campaign, state, rules.READ_ONLY, message, campaign.inputs.start, found)
+    campaign.run.proofs.append(flaky(proof))
+
+
+def _renamed(campaign: Campaign, value: Json) -> list[Json]:
+    paths = campaign.free_text() if value == campaign.inputs.start else []
+    return [value, campaign.numbered(value, paths)] if paths else [value]
+
+
+async def check_own_result(campaign: Campaign) -> None:
+    """A read-only tool whose result counts its own calls keeps something between them."""
+    if not (campaign.works and campaign.sound and hint(campaign.tool, "idempotentHint")):
+        return
+    start, seen = campaign.inputs.start, []
+    for turn in range(4):
+        with campaign.driver.uncounted():
+            reply = (await campaign.driver.call(campaign.tool, start)).reply
+        seen.append({campaign.name: reply.text or compact(reply.structured)})
+        if turn == 1 and seen[0] == seen[1]:
+            return
+    steps = [[c for c in changes(*pair) if c.gain == 1] for pair in pairwise(seen)]
+    steady = [c for c in steps[0] if all(c.key in {each.key for each in step} for step in steps)]
+    if steady := [c for c in _of_substance(steady) if not pattern(_OWN_COUNTERS).search(c.place)]:
+        message = "The tool declares readOnlyHint and idempotentHint, but its result grows."
+        evidence = f"{steady[0].place} goes up by 1 with each call"
+        fault = Fault(rules.READ_ONLY, message, evidence, "own", "low")
+        campaign.run.proofs.append(Proof(fault, campaign.name, start))
+
+
+async def hold_to_idempotent(campaign: Campaign, state: State) -> None:
+    if not (hint(campaign.tool, "idempotentHint") and state.visible and campaign.sound):
+        return
+    inputs = campaign.inputs
+    for trial in _distinct([Trial(inputs.start), Trial(inputs.full)]):
+        if not (await campaign.driver.call(campaign.tool, trial.value)).succeeded:
+            continue
+        campaign.run.ledger.check(rules.IDEMPOTENT.id, "passed")
+        moved = await state.around(partial(campaign.driver.call, campaign.tool, trial.value))
+        with campaign.driver.uncounted():
+            for source in dict.fromkeys(change.source for change in _of_substance(moved)):
+                if found := await _repeatable(campaign, state, trial.value, source):
+                    message = "The tool declares idempotentHint, but each repeat changes the state."
+                    proof = proof_of(campaign, state, rules.IDEMPOTENT, message, trial.value, found)
+                    campaign.run.proofs.append(proof)
+                    return
+
+
+class RefusalWatch:
+    """Reads the state after each call of a tool that writes, to see what a refused one left."""
+
+    def __init__(self, campaign: Campaign, state: State) -> None:
+        self._campaign = campaign
+        self._state = state
+        self._last: Snapshot = {}
+        self._left = _WATCHED_CALLS
+
+    async def start(self) -> None:
+        if self._state.visible and not self._campaign.limited:
+            self._last = await self._state.read()
+            self._campaign.observer = self._after
+
+    async def _after(self, trial: Trial, outcome: Outcome) -> None:
+        campaign, state = self._campaign, self._state
+        self._left -= 1
+        if self._left < 0 or state.size > _WATCHED_BYTES:
+            campaign.observer = None
+            return
+        if outcome.fate != "replied":
+            self._last = {}
+            return
+        before, self._last = self._last, await state.read()
+        if outcome.refused and before:
+            campaign.run.ledger.check(rules.PARTIAL_EFFECT.id, "passed")
+            found = _of_substance(state.changes(before, self._last))
+            if found := _of_substance(found, _FAILURE_RECORDS):
+                with campaign.driver.uncounted():
+                    await self._prove(trial, outcome, found)
+                    self._last = await state.read()
+
+    async def _prove(self, trial: Trial, outcome: Outcome, found: list[Change]) -> None:
+        campaign, state, source = self._campaign, self._state, found[0].source
+        await state.find_movement(source)
+        keys = {change.key for change in found} - state.moving
+        again = await _repeatable(campaign, state, trial.value, source) if keys else []
+        value = trial.value
+        if again := [change for change in again if change.key in keys]:
+            value = await _smallest(campaign, state, trial, again, refused=True)
+        elif keys:
+            # What was left behind may be why a second call leaves nothing more.
+            await state.rest({source})
+        if found := again or [change for change in found if change.key in keys - state.moving]:
+            message = "The call was refused, but it changed the state."
+            proof = proof_of(campaign, state, rules.PARTIAL_EFFECT, message, value, found)
+            evidence = f"{outcome.reply.describe()[:200]}\n{proof.fault.evidence}"
+            campaign.run.proofs.append(
+                replace(proof, fault=replace(proof.fault, evidence=evidence))
+            )
+            campaign.observer = None

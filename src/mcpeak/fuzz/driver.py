@@ -1,0 +1,260 @@
+"""Sends calls, tells what came of each, and replaces a server that has died or hangs."""
+
+from __future__ import annotations
+
+import asyncio
+import contextlib
+from collections import deque
+from collections.abc import Iterator, Sequence
+from itertools import count
+from math import inf
+
+from mcpeak.errors import (
+    CallCancelled,
+    HttpFailure,
+    LimitExceeded,
+    McpeakError,
+    WireError,
+)
+from mcpeak.fuzz import usage
+from mcpeak.fuzz.trials import Outcome, magnitudes
+from mcpeak.fuzz.watching import Listener, Watchdog
+from mcpeak.probing.subject import Subject
+from mcpeak.values import Json, JsonObject
+from mcpeak.wire.client import Client
+from mcpeak.wire.connection import Call
+from mcpeak.wire.messages import INTERNAL_ERROR, Reply, failure
+
+Sent = tuple[JsonObject, Json]
+
+_HISTORY = 2000
+_RISKY_NUMBER = 1000
+_BUSY_SECONDS = 0.3
+_LOG_POLL_SECONDS = 0.003
+_NO_REPLY = Reply({})
+
+
+class ServerGone(McpeakError):
+    """The server cannot be reached again, so nothing more can be tried."""
+
+
+class Driver:
+    """`history` is what this process of the server has been sent, and `fatal_history` what the
+    last one to die was. `surprise` is a death that no call saw."""
+
+    listener: Listener
+
+    def __init__(self, subject: Subject) -> None:
+        self.subject = subject
+        self.timeout = subject.settings.call_timeout
+        self.restartable = bool(subject.target.command)
+        self.history: deque[Sent] = deque(maxlen=_HISTORY)
+        self.fatal_history: list[Sent] = []
+        self.surprise: Outcome | None = None
+        self.last_death: Outcome | None = None
+        self.restarts = 0
+        self._client: Client | None = None
+        self.spoilt = False
+        self._spare: asyncio.Task[Client] | None = None
+        self._tokens = count(1)
+        self._counting = True
+
+    @contextlib.contextmanager
+    def uncounted(self) -> Iterator[None]:
+        """For calls whose number depends on timing, and would make two reports differ."""
+        counting, self._counting = self._counting, False
+        try:
+            yield
+        finally:
+            self._counting = counting
+
+    def count(self, calls: int) -> None:
+        if self._counting and calls:
+            self.subject.ledger.count("calls", calls)
+
+    async def client(self) -> Client:
+        if self._client is None:
+            self._adopt(await self.subject.client())
+        elif self.spoilt or not self._client.alive:
+            if not self.spoilt:
+                self.surprise = self._death(self._client, self._client.connection.lost)
+            await self._replace(self._client)
+        assert self._client
+        return self._client
+
+    def spoil(self) -> None:
+        """The next call gets a new process, where we can start one."""
+        self.spoilt = True
+
+    def _adopt(self, client: Client) -> None:
+        self._client, self.spoilt, self.listener = client, False, Listener(client)
+        self.history.clear()
+
+    async def _replace(self, old: Client) -> None:
+        self.restarts += 1
+        await old.close(patient=False)
+        spare, self._spare = self._spare, None
+        client = None
+        if spare:
+            # Some servers refuse to run twice at once.
+            with contextlib.suppress(WireError):
+                client = await spare
+        try:
+            if client and client.alive:
+                await self.subject.adopt(client)
+            else:
+                client = await self.subject.restart()
+            if client.stateless and client.transport.kind == "http":
+                await client.list("tools")
+        except WireError as error:
+            raise ServerGone(error.message) from error
+        self._adopt(client)
+
+    def keep_spare(self) -> None:
+        """Have the next process start now: more deaths are likely."""
+        if self._client and self._spare is None and self.subject.target.is_stdio:
+            self._spare = asyncio.create_task(self.subject.server.connect(self._client.revision))
+
+    async def close(self) -> None:
+        """Leave the subject with no client that we have harmed."""
+        if spare := self._spare:
+            if self.spoilt:
+                with contextlib.suppress(ServerGone):
+                    await self.client()
+            else:
+                spare.cancel()
+                with contextlib.suppress(WireError, asyncio.CancelledError):
+                    await (await spare).close(patient=False)
+        if self.spoilt and self._client:
+            await self._client.close(patient=False)
+
+    def start(self, client: Client, tool: JsonObject, value: Json) -> Call:
+        self.subject.policy.spend(tool)
+        self.history.append((tool, value))
+        meta = {"progressToken": next(self._tokens)}
+        params = {"name": tool["name"], "arguments": value, "_meta": meta}
+        return client.start("tools/call", params, timeout=inf)
+
+    async def call(self, tool: JsonObject, value: Json, patience: float | None = None) -> Outcome:
+        self.count(1)
+        return (await self.send([(tool, value)], patience))[0]
+
+    async def send(self, sent: Sequence[Sent], patience: float | None = None) -> list[Outcome]:
+        """All at once, and uncounted. Stray output goes to the first, whoever wrote it."""
+        client = await self.client()
+        patience = min(patience or inf, self.timeout)
+        calls = [self.start(client, tool, value) for tool, value in sent]
+
+        def risky() -> bool:
+            return max(magnitudes([value for _, value in sent]), default=0) >= _RISKY_NUMBER
+
+        listener = self.listener
+        watchdog = Watchdog(client, listener, calls, patience, risky)
+        progress = listener.progress
+        outcomes = []
+        try:
+            for call in calls:
+                try:
+                    outcomes.append(Outcome(await call.reply))
+                except WireError as error:
+                    outcomes.append(await self._unanswered(client, error, watchdog, progress))
+        finally:
+            watchdog.stop()
+        if watchdog.fate:
+            self.spoilt = True
+            if watchdog.fate == "silent" and patience == self.timeout:
+                outcomes[0].detail = f"No reply and no progress within {patience:g} s."
+                outcomes[0].stuck = await self._is_stuck(client)
+            if self.restartable:
+                await client.close(patient=False)
+                if self.subject.target.urls:
+                    await self.subject.server.restart()
+        if listener.problems:
+            for call, outcome in zip(calls, outcomes, strict=True):
+                outcome.problem, outcome.raw = listener.problems.pop(call.id, ("", ""))
+            listener.problems.clear()
+        if listener.noise:
+            outcomes[0].noise = listener.take_noise()
+        return outcomes
+
+    async def _unanswered(
+        self, client: Client, error: WireError, watchdog: Watchdog, progress: int
+    ) -> Outcome:
+        if isinstance(error, CallCancelled):
+            return Outcome(_NO_REPLY, watchdog.fate or "silent", log=client.stderr)
+        if isinstance(error, HttpFailure) and error.status == 500:
+            return Outcome(Reply(failure(None, INTERNAL_ERROR, "Internal Server Error")))
+        if isinstance(error, LimitExceeded):
+            self.spoilt = not client.alive
+            working = self.listener.progress > progress + 1000
+            return Outcome(_NO_REPLY, "working" if working else "swelled", error.message)
+        if client.alive and (isinstance(error, HttpFailure) or await self._answers(client)):
+            return Outcome(_NO_REPLY, "undelivered", error.message)
+        if process := client.transport.process:
+            await process.exits_within(1)
+        elif client.transport.kind != "memory":
+            # Only a server that is gone for good has crashed: a network drops connections too.
+            self.spoilt = True
+            with contextlib.suppress(ServerGone):
+                await self.client()
+                return Outcome(_NO_REPLY, "undelivered", error.message)
+        return self._death(client, client.connection.lost or error)
+
+    def _death(self, client: Client, error: WireError | None) -> Outcome:
+        self.spoilt, self.fatal_history = True, list(self.history)
+        self.last_death = Outcome(_NO_REPLY, "died", error.message if error else "", client.stderr)
+        return self.last_death
+
+    async def _answers(self, client: Client, patience: float | None = None) -> bool:
+        # Unlike ping, this is in every revision.
+        try:
+            await client.request("tools/list", timeout=min(patience or inf, self.timeout))
+        except WireError as error:
+            return isinstance(error, HttpFailure)
+        return True
+
+    async def _is_stuck(self, client: Client) -> bool:
+        if not await self._answers(client, 2):
+            return True
+        if (process := client.transport.process) is None:
+            return False
+        before = usage.processor_ticks(process)
+        await asyncio.sleep(_BUSY_SECONDS)
+        return usage.processor_ticks(process) - before >= 3
+
+    async def aftermath(self, pause: float = 0, patience: float | None = None) -> Outcome | None:
+        """What went wrong after the last reply: a death, a standstill, or stray output."""
+        client = self._client
+        if client is None or self.spoilt:
+            return None
+        await asyncio.sleep(pause)
+        if await self._answers(client, patience):
+            noise = self.listener.take_noise()
+            return Outcome(_NO_REPLY, "undelivered", noise=noise) if noise else None
+        if client.alive and (process := client.transport.process):
+            await process.exits_within(0.2)
+        if client.alive:
+            self.spoilt = True
+            return Outcome(_NO_REPLY, "silent", "The server stopped answering.")
+        return self._death(client, client.connection.lost)
+
+    async def logged(self, tool: JsonObject, value: Json, patience: float | None) -> Outcome:
+        """A call, with what the server logged meanwhile. The log comes by another pipe."""
+        client = await self.client()
+        before = await _settled_log(client, None)
+        (outcome,) = await self.send([(tool, value)], patience)
+        if outcome.refused and client.transport.process:
+            after = await _settled_log(client, before)
+            fresh = after.removeprefix(before) if after.startswith(before) else after[-12_000:]
+            outcome.log = fresh
+        return outcome
+
+
+async def _settled_log(client: Client, differs_from: str | None) -> str:
+    log = client.stderr
+    for _ in range(30 if differs_from else 5):
+        await asyncio.sleep(_LOG_POLL_SECONDS)
+        earlier, log = log, client.stderr
+        if log == earlier and log != differs_from:
+            break
+    return log

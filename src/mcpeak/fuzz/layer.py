@@ -1,0 +1,233 @@
+"""One fuzzing run, in order: tools that read, tools that write, then what may harm the server."""
+
+from __future__ import annotations
+
+from msgspec import UNSET
+
+from mcpeak.fuzz import claims, leaks, overlaps, rules
+from mcpeak.fuzz.campaign import Campaign
+from mcpeak.fuzz.driver import ServerGone
+from mcpeak.fuzz.frames import check_frames
+from mcpeak.fuzz.hunting import LATE_SECONDS, explain_death
+from mcpeak.fuzz.oracle import crash_fault
+from mcpeak.fuzz.proofs import Proof, distinct, findings
+from mcpeak.fuzz.run import Run
+from mcpeak.fuzz.snapshots import Snapshot
+from mcpeak.fuzz.state import Files, State
+from mcpeak.probing.policy import hint
+from mcpeak.probing.subject import Subject
+from mcpeak.schema.kinds import words_of
+from mcpeak.schema.validation import SchemaError
+from mcpeak.values import JsonObject
+
+_MEGABYTE = 1_000_000
+_SECOND_LOOK = 30
+_READING = frozenset(
+    "get list read search find query count show view fetch lookup describe".split()
+)
+_IN_A_REPLY = (
+    *(rules.STDOUT, rules.INVALID_JSON, rules.MALFORMED, rules.INTERNAL_ERROR, rules.TRACEBACK),
+    *(rules.PATH_LEAK, rules.NONSENSE, rules.MANGLED, rules.FALSE_SUCCESS, rules.REFUSES_VALID),
+    *(rules.UNHELPFUL_ERROR, rules.RESULT_SIZE),
+)
+_ON_EVERY_CALL = (*_IN_A_REPLY, rules.CRASH, rules.HANG, rules.UNBOUNDED, rules.FLAKY)
+_REPLAYABLE = (*_IN_A_REPLY, rules.OUTPUT_SCHEMA)
+_NO_STATE = "nothing shows the server's state; add --state-cmd, or --sandbox"
+
+
+async def fuzz_tools(subject: Subject, files: Files | None, *, alone: bool) -> list[Proof]:
+    """Without `alone`, other layers follow: they get a call of each tool, and some of the time."""
+    run = Run(subject, reserve=0 if alone else 1)
+    fuzzer = _Fuzzer(run, State(run, files), alone)
+    try:
+        await fuzzer.run_all()
+    except ServerGone as error:
+        run.ledger.skip(f"the server could not be reached again. {error.message}", family="fuzz")
+        fuzzer.keep_last_death()
+    finally:
+        await run.driver.close()
+    fuzzer.conclude()
+    proofs = distinct(run.proofs)
+    for finding in findings(subject, proofs):
+        run.ledger.add(finding)
+    return proofs
+
+
+def _needs_ids(campaign: Campaign) -> bool:
+    return any("id" in words_of(name) for name in campaign.inputs.start)
+
+
+class _Fuzzer:
+    def __init__(self, run: Run, state: State, alone: bool) -> None:
+        self.run = run
+        self.state = state
+        self.alone = alone
+        self.campaigns: dict[str, Campaign] = {}
+        self._done = 0
+
+    async def run_all(self) -> None:
+        run = self.run
+        run.structured_content = (await run.driver.client()).rules.structured_content
+        for tool in run.subject.callable_tools:
+            self._add(tool)
+        everyone = list(self.campaigns.values())
+        readers = sorted((each for each in everyone if not each.writes), key=_needs_ids)
+        writers = [each for each in everyone if each.writes]
+        writers.sort(key=lambda each: hint(each.tool, "destructiveHint") is True)
+        for tool in run.subject.catalog.tools if everyone else ():
+            # In `check`, some tools are fuzzed elsewhere, and here only show the state.
+            elsewhere = tool not in run.subject.tools and run.subject.policy.selects(tool)
+            if elsewhere and hint(tool, "readOnlyHint") and not hint(tool, "openWorldHint"):
+                self._borrow_reader(tool)
+        await self._fuzz_readers(readers, run.options.examples)
+        if writers:
+            await self._fuzz_writers(writers, readers)
+        for campaign in everyone:
+            await overlaps.check_cancellation(campaign, self.state)
+        await self._send_huge_strings([*readers, *writers])
+        # With few tools, the run could be over before a crash that follows a reply.
+        await self._account_for_deaths(LATE_SECONDS if run.subject.settings.tool else 0)
+        await self._narrow_repeats()
+        if run.options.frames and run.subject.settings.probe != "none":
+            await check_frames(run)
+
+    def _add(self, tool: JsonObject) -> None:
+        try:
+            self.campaigns[tool["name"]] = Campaign(self.run, tool)
+        except SchemaError as error:
+            self.run.ledger.skip(f"no input can be made. {error.message}", tool=tool["name"])
+
+    def _announce(self, campaign: Campaign) -> None:
+        total = len(self.campaigns)
+        self.run.ledger.progress("fuzz", min(self._done, total), total, campaign.name)
+        self._done += 1
+
+    async def _fuzz_readers(self, readers: list[Campaign], examples: int | None) -> None:
+        """Those that need no input come first: they show the state, and name the ids."""
+        run, state = self.run, self.state
+        plain = [each for each in readers if not each.inputs.start or each.waits]
+        snapshot: Snapshot = await state.read() if readers else {}
+        for source, text in snapshot.items():
+            run.learn(source, text)
+        for campaign in readers:
+            budget = None if run.written else run.options.max_result_tokens
+            campaign.oracle.successes.budget = budget
+            if campaign in plain:
+                await campaign.open()
+                self._read_state_with(campaign)
+        if readers and state.visible:
+            snapshot = await claims.settle_readers(state, self.campaigns)
+        for campaign in readers:
+            self._announce(campaign)
+            held = await leaks.holdings(campaign)
+            if campaign not in plain:
+                await campaign.open()
+            await campaign.explore(examples)
+            if not run.written:
+                await claims.check_own_result(campaign)
+            await self._account_for_deaths()
+            snapshot = await claims.hold_to_read_only(campaign, state, snapshot)
+            restarts = run.driver.restarts
+            await leaks.check_leaks(campaign, held)
+            if campaign.works and not _READING.isdisjoint(words_of(campaign.name)):
+                self._read_state_with(campaign)
+            if (
+                restarts != run.driver.restarts
+                or run.driver.spoilt
+                or state.readers.keys() - snapshot
+            ):
+                snapshot = await claims.settle_readers(state, self.campaigns)
+
+    def _read_state_with(self, campaign: Campaign) -> None:
+        faulty = any(
+            proof.tool == campaign.name and proof.fault.rule in (rules.READ_ONLY, rules.LEAK)
+            for proof in self.run.proofs
+            if proof.fault.grade != "low"
+        )
+        if campaign.sound and not (campaign.waits or campaign.slow or faulty):
+            self.state.add_reader((campaign.tool, campaign.inputs.start))
+
+    async def _fuzz_writers(self, writers: list[Campaign], readers: list[Campaign]) -> None:
+        run, state = self.run, self.state
+        for campaign in readers:
+            self._read_state_with(campaign)
+        await claims.settle_readers(state, self.campaigns)
+        # Edge values fill the state with clutter, so all that needs a clean one comes first.
+        for campaign in writers:
+            campaign.oracle.successes.budget = (
+                None if run.written else run.options.max_result_tokens
+            )
+            await campaign.open()
+            run.written = run.written or len(self.campaigns) > 1
+            await claims.hold_to_idempotent(campaign, state)
+            await overlaps.check_concurrent_writes(campaign, state)
+            await self._account_for_deaths()
+        for campaign in writers:
+            self._announce(campaign)
+            campaign.oracle.successes.budget = None
+            held = await leaks.holdings(campaign)
+            await claims.RefusalWatch(campaign, state).start()
+            await campaign.explore(run.options.examples)
+            campaign.observer = None
+            await self._account_for_deaths()
+            await leaks.check_leaks(campaign, held)
+        # The tools that read have more to work on now.
+        again = [each for each in readers if each.sound and not each.slow]
+        await self._fuzz_readers(again, min(run.options.examples or _SECOND_LOOK, _SECOND_LOOK))
+
+    def _borrow_reader(self, tool: JsonObject) -> None:
+        try:
+            campaign = Campaign(self.run, tool)
+        except SchemaError:
+            return
+        self.campaigns[campaign.name] = campaign
+        self._read_state_with(campaign)
+
+    async def _send_huge_strings(self, campaigns: list[Campaign]) -> None:
+        """One tool stands for the server at 10 MB, which takes an SDK as long as 300 calls."""
+        fields, largest = (3, 5) if self.alone else (1, 1)
+        if self.run.options.examples is not None and self.run.options.examples < _SECOND_LOOK:
+            return
+        for campaign in campaigns:
+            sent = await campaign.send_huge(_MEGABYTE, fields)
+            if sent and largest:
+                largest -= await campaign.send_huge(10 * _MEGABYTE, 1)
+
+    async def _narrow_repeats(self) -> None:
+        """A fault that a new process shows too needs no other tool's calls for its repeat."""
+        run = self.run
+        wide = [p for p in run.proofs if p.needs is None and p.fault.rule in _REPLAYABLE]
+        wide = [p for p in wide if p.value is not UNSET and self.campaigns[p.tool or ""].writes]
+        if wide and run.driver.restartable:
+            run.driver.spoil()
+            for proof in wide:
+                campaign = self.campaigns[proof.tool or ""]
+                if await campaign.replays.shows_again(proof):
+                    proof.needs = run.sources(campaign.name, proof.value)
+
+    async def _account_for_deaths(self, pause: float = 0) -> None:
+        driver = self.run.driver
+        if pause and (after := await driver.aftermath(pause)) and after.fate == "died":
+            driver.surprise = after
+        if not driver.spoilt:
+            await driver.client()
+        await explain_death(self.run, self.campaigns)
+
+    def keep_last_death(self) -> None:
+        driver = self.run.driver
+        reported = any(proof.fault.rule is rules.CRASH for proof in self.run.proofs)
+        if driver.last_death and not reported:
+            name = driver.fatal_history[-1][0]["name"] if driver.fatal_history else None
+            fault = crash_fault(driver.last_death)
+            self.run.proofs.append(Proof(fault, name, log=driver.last_death.log, needs=None))
+
+    def conclude(self) -> None:
+        ledger, tried = self.run.ledger, [each for each in self.campaigns.values() if each.history]
+        for campaign in tried:
+            campaign.close()
+        for rule in _ON_EVERY_CALL if tried else ():
+            ledger.check(rule.id, "passed")
+        if tried and not self.state.visible:
+            writing = (rules.IDEMPOTENT, rules.PARTIAL_EFFECT, rules.LOST_WRITE)
+            for rule in (rules.READ_ONLY, *writing[: 3 * any(each.writes for each in tried)]):
+                ledger.check(rule.id, "untested", reason=_NO_STATE)

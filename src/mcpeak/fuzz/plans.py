@@ -1,0 +1,72 @@
+"""Which inputs a tool gets, and in what order."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from itertools import islice
+
+from mcpeak.fuzz.trials import Trial
+from mcpeak.options.fuzz import EXAMPLES, MOST_EXAMPLES
+from mcpeak.schema.combinations import in_turn
+from mcpeak.schema.edges import scalar_edges
+from mcpeak.schema.editing import replaced
+from mcpeak.schema.inputs import Inputs
+from mcpeak.schema.variations import Case, invalid_cases, mistaken_cases
+from mcpeak.values import Json, encode
+
+# Of a tool's inputs, at most this share is invalid, and at least this many are seeded.
+_INVALID_SHARE = 4
+_LEAST_SEEDED = 15
+
+
+def invalid_trials(schema: Json, base: Json) -> Iterator[Trial]:
+    """One of each way to be wrong comes before a second of any."""
+    by_axis: dict[str, list[Case]] = {}
+    for source in (invalid_cases, mistaken_cases):
+        for case in islice(source(schema, base), 400):
+            by_axis.setdefault(case.axis, []).append(case)
+    # A validator sees to all types at once, but a bound is often checked by hand.
+    bounds = [by_axis.pop(axis, []) for axis in ("missing", "range-upper", "range-lower", "enum")]
+    for case in in_turn(*bounds, in_turn(*by_axis.values())):
+        yield Trial(case.value, False, case.path, case.axis, case.coercible)
+
+
+def plan(
+    schema: Json, inputs: Inputs, examples: int | None, sent: list[Json], seed: str, together: bool
+) -> Iterator[Trial]:
+    """Edge values, then invalid input, then seeded values, which with `sent` make `examples`."""
+    most = (examples or MOST_EXAMPLES) - len(sent)
+    known = set(map(encode, sent))
+    invalid = list(islice(invalid_trials(schema, inputs.start), max(0, most) // _INVALID_SHARE))
+    cases = (case for case in inputs.edges(together=together) if encode(case.value) not in known)
+    seeded = min(_LEAST_SEEDED, most // 10)
+    edges = 0
+    for case in islice(cases, max(0, most - len(invalid) - seeded)):
+        edges += 1
+        yield Trial(case.value, True, case.path)
+    yield from invalid
+    left = (examples or EXAMPLES) - len(sent) - edges - len(invalid)
+    yield from map(Trial, islice(inputs.seeded(seed), max(0, left, seeded)))
+
+
+def few(schema: Json, inputs: Inputs) -> Iterator[Trial]:
+    """For a tool with a handful of calls: many fields at an edge at once."""
+
+    def at_edge(start: Json, rank: int) -> Trial:
+        value = start
+        for slot in inputs.slots:
+            if len(slot.path) == 1 and slot.primary and slot.path[0] in start:
+                edges = [[]] if slot.shape.type == "array" else scalar_edges(slot.shape)
+                if slot.shape.type == "string" and rank and slot.shape.enum is None:
+                    edges = [f"😀é%s{{x}}([\\ {'a' * 300}'"] * 2 if rank == 1 else edges[1:]
+                for edge in edges[min(rank, len(edges) - 1) :][:1]:
+                    changed = replaced(value, slot.path, edge)
+                    if slot.shape.permits(edge) and inputs.space.validator.is_valid(changed):
+                        value = changed
+        return Trial(value)
+
+    yield at_edge(inputs.start, 0)
+    yield at_edge(inputs.full, 1)
+    yield from islice(invalid_trials(schema, inputs.start), 1)
+    yield at_edge(inputs.full, 3)
+    yield from (Trial(case.value, True, case.path) for case in inputs.edges())

@@ -1,0 +1,88 @@
+"""From sightings to findings: one for each fault."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterator
+
+from msgspec import UNSET, Struct
+
+from mcpeak.fuzz import rules
+from mcpeak.fuzz.trials import Fault
+from mcpeak.options.fuzz import FuzzOptions
+from mcpeak.probing.repeat import flag
+from mcpeak.probing.subject import Subject
+from mcpeak.report.findings import SEVERITIES, Finding
+from mcpeak.values import Json, encode
+
+# A tool that does not check its input shows that in all of these ways.
+_UNCHECKED = (
+    *(rules.CRASH, rules.HANG, rules.INTERNAL_ERROR, rules.TRACEBACK, rules.FALSE_SUCCESS),
+    *(rules.ACCEPTS_INVALID, rules.COERCION),
+)
+
+
+class Proof(Struct):
+    """A fault, with its smallest input. `needs` names the other tools that a repeat must call,
+    and None stands for all."""
+
+    fault: Fault
+    tool: str | None
+    value: Json = UNSET
+    valid: bool = True
+    log: str = ""
+    needs: tuple[str, ...] | None = ()
+
+
+def distinct(proofs: list[Proof]) -> list[Proof]:
+    kept: list[Proof] = []
+    for proof in sorted(proofs, key=lambda p: (SEVERITIES.index(p.fault.grade), not p.valid)):
+        if not any(other.tool == proof.tool and _explains(other, proof) for other in kept):
+            kept.append(proof)
+    return kept
+
+
+def _explains(graver: Proof, other: Proof) -> bool:
+    if graver.fault.rule is other.fault.rule:
+        milder = other.fault.grade == "low" != graver.fault.grade
+        same_input = graver.value is not UNSET and encode([graver.value]) == encode([other.value])
+        if milder or same_input or graver.fault.key == other.fault.key:
+            return True
+    unchecked = graver.fault.rule in _UNCHECKED and other.fault.rule in _UNCHECKED
+    return unchecked and not graver.valid and not other.valid
+
+
+def findings(subject: Subject, proofs: list[Proof]) -> Iterator[Finding]:
+    seen: Counter[tuple[str, str | None]] = Counter()
+    for proof in proofs:
+        fault, tool = proof.fault, proof.tool
+        seen[fault.rule.id, tool] += 1
+        number = seen[fault.rule.id, tool]
+        covers = rules.COVERS.get(fault.rule, ())
+        yield fault.rule.finding(
+            fault.message,
+            tool=tool,
+            severity=fault.grade,
+            location=("server" if tool is None else f"tools/{tool}") + f"#{number}" * (number > 1),
+            evidence=fault.evidence,
+            input=proof.value,
+            fix=fault.fix or fault.rule.fix,
+            repeat=_repeat(subject, proof),
+            stderr=proof.log,
+            covers=() if fault.rule is rules.CRASH and proof.valid else covers,
+        )
+
+
+def _repeat(subject: Subject, proof: Proof) -> str:
+    options, usual = subject.settings.of(FuzzOptions), FuzzOptions()
+    words = [
+        word
+        for name in ("examples", "seed", "state_cmd", "max_result_tokens")
+        if getattr(options, name) != getattr(usual, name)
+        for word in flag(f"--{name.replace('_', '-')}", getattr(options, name))
+    ]
+    whole = proof.tool is None or proof.needs is None
+    tools = subject.settings.tool if whole else (proof.tool, *(proof.needs or ()))
+    return subject.repeat(
+        "fuzz", *words, *(word for name in dict.fromkeys(tools) for word in flag("--tool", name))
+    )

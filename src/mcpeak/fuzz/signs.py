@@ -1,0 +1,192 @@
+"""Reading a reply's text: an exception that nobody handled, or a refusal that somebody wrote.
+
+SDKs pass on an exception's message without its class, so the messages of the runtimes themselves
+are listed here. Some are also what an author would write; those count only as the whole message.
+"""
+
+from __future__ import annotations
+
+import re
+from functools import cache
+
+# By the exception that each belongs to. No author writes these.
+_RUNTIME = {
+    "TypeError": r"'\w+' object (?:is not \w+|has no len|does not support|cannot be interpreted)"
+    r"|unsupported operand type|not supported between instances|can only (?:concatenate|join)"
+    r"|can't multiply sequence|indices must be integers|unhashable type|bad operand type"
+    r"|object of type '\w+' has no len|is not JSON serializable|argument of type '\w+' is not"
+    r"|missing \d+ required (?:positional|keyword)|got an unexpected keyword argument"
+    r"|\w+\(\) argument (?:\S+ )?must be|must be (?:str|real number), not \w+|cannot unpack non-"
+    r"|expected str(?:ing)? (?:instance|or bytes-like)|offset-naive and offset-aware"
+    r"|not (?:enough|all) arguments (?:for format|converted)|format: a (?:real )?number is required"
+    r"|unsupported format string passed|reduce\(\) of empty|a bytes-like object is required"
+    r"|Cannot (?:read|set|destructure) propert(?:y|ies) (?:of|')|Cannot convert undefined or null"
+    r"|[\w$)\]] is not (?:a function|a constructor|iterable)\b|Reduce of empty array"
+    r"|Converting circular structure|Do not know how to serialize|Cannot mix BigInt"
+    r"|Assignment to constant variable|Cannot use 'in' operator|Cannot create property '"
+    r"|Cannot convert object to primitive|argument must be (?:of type|a string, Uint8Array)",
+    "AttributeError": r"(?:object|module '[\w.]+') has no attribute '",
+    "NameError": r"name '\w+' is not defined|cannot access local variable|before (?:assignment|init"
+    r"ialization)",
+    "IndexError": r"\b(?:list|string|tuple|assignment|pop|object) index out of range"
+    r"|pop from (?:an )?empty|Cannot choose from an empty sequence|Replacement index \d+ out of"
+    r"|cannot fit 'int' into an index|index out of range \[|slice bounds out of range",
+    "ZeroDivisionError": r"float (?:floor )?division by zero|float modulo|integer (?:division or )?"
+    r"modulo by zero|cannot be raised to a negative power|integer divide by zero",
+    "OverflowError": r"int too large to convert|too large to convert to C|Numerical result out of"
+    r"|cannot convert float (?:infinity|NaN) to integer|integer division result too large"
+    r"|repeated string is too long|must have magnitude <=|signed integer is (?:greater|less) than"
+    r"|Exceeds the limit \(\d+ digits\)|out of range for platform time_t",
+    "ValueError": r"\w\(\) (?:arg is an empty sequence|iterable argument is empty)"
+    r"|values to unpack \(expected|arg 3 must not be zero|slice step cannot be zero"
+    r"|list\.remove\(x\)|empty range (?:for|in) randrange|unsupported format character"
+    r"|Single '[{}]' encountered in format|Out of range float values are not JSON"
+    r"|<class 'decimal\.\w+'>",
+    "UnicodeEncodeError": r"codec can't encode character",
+    "RecursionError": r"maximum recursion depth exceeded|Maximum call stack size exceeded",
+    "RuntimeError": r"changed size during iteration|(?:coroutine|generator) raised StopIteration"
+    r"|nil pointer dereference|called `\w+::unwrap\(\)`",
+    "RangeError": r"Invalid (?:array|string|typed array) length|Invalid count value"
+    r"|to(?:Fixed|Precision|String|Exponential)\(\) (?:digits |radix )?argument must be"
+    r"|Invalid code point|cannot be converted to a BigInt|Maximum BigInt size",
+    "SQL error": r"unrecognized token: |near \".{0,80}\": syntax error|syntax error at or near"
+    r"|unterminated quoted string|error in your SQL syntax|Incorrect number of bindings"
+    r"|Error binding parameter",
+}
+# A handler that caught one of these and said what it was about has refused on purpose.
+_LIBRARY = {
+    "ZeroDivisionError": r"division by zero$",
+    "ValueError": r"invalid literal for int\(\)|could not convert string to float|math domain error"
+    r"|expected a (?:positive|nonnegative) input|time data .* does not match format"
+    r"|Invalid isoformat string|day (?:is out of range for month|\d+ must be in range)"
+    r"|(?:month|hour|minute|second) must be in \d+\.\.\d+|year -?\d+ is out of range"
+    r"|unconverted data remains|substring not found$|.{1,80} is not in list$|embedded null"
+    r"|empty separator$|Sample larger than population|(?:mean|variance|stdev) requires at least"
+    r"|no median for empty data|Expecting (?:value|property name).*: line \d|Extra data: line \d"
+    r"|Incorrect padding|Invalid base64-encoded string|string argument should contain only ASCII"
+    r"|non-hexadecimal number found|chr\(\) arg not in|negative shift count|badly formed hexadec"
+    r"|factorial\(\) (?:not defined|argument)|isqrt\(\) argument|'[\w-]+' codec can't decode",
+    "re.error": r"(?:unterminated|nothing to|bad escape|missing \)|unbalanced).* at position \d",
+    "OverflowError": r"date value out of range|math range error",
+    "OSError": r"\[Errno (?:21|22|36|63)\]|E(?:ISDIR|NAMETOOLONG): ",
+    "RangeError": r"Invalid time value$|Invalid time zone specified|Incorrect locale information",
+    "ReferenceError": r"[\w$]+ is not defined$",
+    "SyntaxError": r"Invalid regular expression: /|Unexpected (?:token '|end of JSON input)"
+    r"|.* in JSON at position \d|Cannot convert .{0,80} to a BigInt",
+    "URIError": r"URI malformed$",
+}
+_WRAPPER = (
+    r"\s*(?:(?:MCP error -?\d+|Error (?:executing|calling|in) (?:tool )?\S+|Error processing [^:]+"
+    r"|(?:(?:an? )?(?:internal|unexpected|unhandled|tool|server) )*(?:error|exception)"
+    r"(?: occurred)?|(?:tool )?(?:execution |call )?failed):(?:\s+|$))*"
+)
+_CLASS = r"\b((?:[A-Z][A-Za-z]+)(?:Error|Exception)|StopIteration)(?::|\(|$)"
+# An author may well raise these, with a message of their own.
+_RAISED_ON_PURPOSE = ("ValueError", "RangeError", "TypeError", "SyntaxError")
+_NEVER_ON_PURPOSE = (
+    *("KeyError", "IndexError", "AttributeError", "NameError", "ZeroDivisionError"),
+    *("OverflowError", "RecursionError", "UnboundLocalError", "AssertionError", "MemoryError"),
+    *("StopIteration", "ReferenceError", "UnicodeEncodeError", "NullPointerException"),
+)
+_REFUSAL = (
+    r"\b(?:must|should|cannot|can't|can not|invalid|unknown|no such|required|missing|expected"
+    r"|needs?"
+    r"|not (?:found|exist|allowed|supported|permitted|valid|enough|an?|be)|does(?:n't| not)|only"
+    r"|unsupported|already|empty|too (?:long|large|big|many|small|short)|at (?:least|most)|denied"
+    r"|insufficient|exceeds?|out of|outside|between|please|provide|try|use|no \w+)\b"
+)
+_TRACEBACK = (
+    r"Traceback \(most recent call last\)|File \\?\"[^\"\n]{1,300}\", line \d+, in "
+    r"|(?:\n|\\n) {2,}at [^\n]{0,300}?:\d+:\d+|goroutine \d+ \[running\]|\tat [\w.$]+\(\w+\.java"
+)
+_ERROR_START = (
+    r"\W{0,4}(?:(?:an? )?(?:\w+ ){0,2}(?:error|exception)(?: occurred)?\s*[:!]|error \w+ing\b"
+    r"|(?-i:[A-Z]\w+(?:Error|Exception))\b[:(]|failed to\b|(?:\w+ )?failed:|could not\b"
+    r"|unable to\b|Traceback \(most|\[error\])"
+)
+_NETWORK = (
+    r"(?i)ENOTFOUND|EAI_AGAIN|ECONN|ENETUNREACH|ETIMEDOUT|fetch failed|getaddrinfo|gaierror|urlopen"
+    r"|name resolution|service not known|network|connect(?:ion|error| to| failed)|proxy|tunnel"
+    r"|\bssl|certificate|HTTP\w*Error|status code [45]|\b(?:401|403|502)\b"
+)
+_SETUP = (
+    r"(?i:api.?key|token|credential|unauthori|environment variable|no such file|read-only file"
+    r"|permission denied|unable to open|command not found)|ENOENT|EACCES|EROFS|'[A-Z]+_[A-Z_]+'"
+)
+_PATH = r"(?<![\w/:.~\\-])(?:file://)?((?:/[\w.@+-]+){2,}|[A-Z]:\\[\w.\\ -]+)"
+_CODE_PATH = r"(?:site|dist)-packages|node_modules|/lib/python|/share/zoneinfo|\.(?:py|[cm]?[jt]s)$"
+_MACHINE_PATH = r"/(?:home|Users|root|srv|var|opt|usr|etc|app|tmp|mnt|private|data|work\w*)/|[A-Z]:"
+
+
+@cache
+def pattern(source: str, flags: int = 0) -> re.Pattern[str]:
+    """Compiled on first use: a run that meets no error needs few of these."""
+    return re.compile(source, flags)
+
+
+@cache
+def _any_of(*sources: str) -> re.Pattern[str]:
+    return re.compile("|".join(f"({source})" for source in sources))
+
+
+def core_of(text: str) -> str:
+    """The message without the prefixes that frameworks and catch-all handlers put before it."""
+    wrapper = pattern(_WRAPPER, re.I).match(text)
+    return text[wrapper.end() if wrapper else 0 :].strip()
+
+
+def outline(text: str) -> str:
+    """A message without the parts that vary with the input."""
+    return pattern(r"""(['"]).*\1|-?\d[\d.e+]*""", re.S).sub("_", text)[:120]
+
+
+def exception_in(text: str) -> tuple[str, str] | None:
+    """The class of the unhandled exception that an error's text shows, and the words that do."""
+    core = core_of(text)
+    if found := _any_of(*_RUNTIME.values()).search(core):
+        return [*_RUNTIME][(found.lastindex or 1) - 1], found[0]
+    named = pattern(_CLASS).search(core)
+    if named and named[1] in _NEVER_ON_PURPOSE:
+        return named[1], named[0]
+    if named and named.start() == 0:
+        core = core[named.end() :].strip()
+    if found := _any_of(*_LIBRARY.values()).match(core):
+        return [*_LIBRARY][(found.lastindex or 1) - 1], found[0]
+    # All that a KeyError says is its key.
+    if pattern(r"""'(?:[^'\\]|\\.)*'|"[^"]*'[^"]*"|-?\d+(?:\.\d+)?|\('.*\)""").fullmatch(core):
+        return "KeyError", ""
+    if named and named[1] in _RAISED_ON_PURPOSE and not sounds_deliberate(core):
+        return named[1], named[0]
+    return None
+
+
+def sounds_deliberate(text: str) -> bool:
+    return bool(pattern(_REFUSAL, re.I).search(text))
+
+
+def speaks_of_network(text: str) -> bool:
+    return bool(pattern(_NETWORK).search(text))
+
+
+def speaks_of_setup(text: str) -> bool:
+    """Whether a credential, a file or a program seems to be missing."""
+    return bool(pattern(_SETUP).search(text))
+
+
+def traceback_in(text: str) -> str:
+    found = pattern(_TRACEBACK).search(text)
+    return found[0] if found else ""
+
+
+def starts_as_error(text: str) -> bool:
+    return bool(pattern(_ERROR_START, re.I).match(text, 0, 100))
+
+
+def paths_in(text: str) -> list[str]:
+    """Absolute paths that look like places on the server's machine, and not like routes."""
+    paths = (path.rstrip(".") for path in pattern(_PATH).findall(text))
+    return [path for path in paths if is_code_path(path) or pattern(_MACHINE_PATH).match(path)]
+
+
+def is_code_path(path: str) -> bool:
+    return bool(pattern(_CODE_PATH).search(path))

@@ -1,0 +1,36 @@
+"""What a server's process tree uses, as Linux tells it. Elsewhere every figure is zero."""
+
+from __future__ import annotations
+
+import contextlib
+import mmap
+import os
+
+from mcpeak.wire.process import Process
+
+VISIBLE = os.path.exists("/proc/self/stat")
+
+
+def memory(process: Process) -> int:
+    return sum(int(fields[21]) for fields in _stats(process)) * mmap.PAGESIZE
+
+
+def processor_ticks(process: Process) -> int:
+    return sum(int(fields[11]) + int(fields[12]) for fields in _stats(process))
+
+
+def holdings(process: Process) -> tuple[int, int]:
+    """The number of child processes, and that of open files and sockets."""
+    pids, files = process.child.tree(), 0
+    for pid in pids:
+        with contextlib.suppress(OSError):
+            files += len(os.listdir(f"/proc/{pid}/fd"))
+    return len(pids), files
+
+
+def _stats(process: Process) -> list[list[bytes]]:
+    found = []
+    for pid in process.child.tree():
+        with contextlib.suppress(OSError), open(f"/proc/{pid}/stat", "rb") as file:
+            found.append(file.read().rpartition(b")")[2].split())
+    return [fields for fields in found if len(fields) > 21]
