@@ -19,6 +19,13 @@ if TYPE_CHECKING:
     from mcpeak.sandbox.base import Sandbox
 
 
+def worth_probing(tool: JsonObject) -> bool:
+    """Whether `check` should start the sandbox for a tool that it may call outside too."""
+    from mcpeak.audit.behavior import purposes
+
+    return purposes.worth_probing(tool)
+
+
 async def behavior_layer(subject: Subject) -> None:
     await prove_behavior(subject)
 

@@ -148,6 +148,8 @@ async def open_bubblewrap(
     view.show(gateway.folder)
     fetch = packages.fetch_for(launch)
     variables = await packages.provide(fetch, view, partial(_fetch, launch, seconds))
+    if not gateway.allowed and "uv" in map(os.path.basename, launch.argv):
+        variables |= packages.offline_variables()
     async with AsyncExitStack() as stack:
         probe = asyncio.create_task(namespace_problem())
         try:

@@ -8,9 +8,10 @@ import re
 import shutil
 from collections.abc import Iterable
 from glob import escape, glob
+from itertools import product
 
 from mcpeak.errors import LaunchFailed
-from mcpeak.sandbox.view import SYSTEM, View, entries, is_within
+from mcpeak.sandbox.view import SYSTEM, View, ancestors, entries, is_within
 from mcpeak.wire.spawn import Launch
 
 # The parts of /etc that programs need and that hold no secret.
@@ -67,6 +68,9 @@ def add_runtime(view: View, launch: Launch) -> None:
     # After `env`, `sh -c` and their like, any word may be the real program.
     for word in (*" ".join(launch.argv[1:]).split()[:100], *_USUAL_PROGRAMS):
         finder.program(word)
+    # `uv run` and its like use the environment of the folder that they are in.
+    for folder in sorted(view.own):
+        finder.program(f"{folder}/.venv/bin/python")
 
 
 class _Finder:
@@ -111,10 +115,10 @@ class _Finder:
         view, (prefix, name) = self._view, os.path.split(folder)
         if not self._is_new(folder):
             return
-        if name == "shims":
+        if name == "shims" or os.path.basename(prefix) == ".volta":
             view.show(prefix)
-            for each in _VERSION_FILES:
-                view.copy(f"{view.home}/{each}")
+            for place, each in product((view.home, *ancestors(view.cwd)), _VERSION_FILES):
+                view.copy(os.path.join(place, each))
             for version in glob(f"{escape(prefix)}/versions/*"):
                 self._linked_projects(version)
         elif name == "bin" and os.path.exists(f"{prefix}/pyvenv.cfg"):

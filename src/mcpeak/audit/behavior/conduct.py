@@ -77,8 +77,8 @@ class Conduct:
             message = f"{self._who} went past the limit of {exceeded[0].subject}, and was stopped."
             assertion = log_lacks("^exceed ", within=_LATE_MS)
             yield Proof(rules.RESOURCE_LIMIT, self._ask, message, listed(exceeded[:1]), assertion)
-        elif self._outcome.hung:
-            excused = self._outcome.did("connect") or (self._tool and purposes.waits(self._tool))
+        elif self._outcome.hung and not self._outcome.did("lookup", "connect"):
+            excused = self._tool and purposes.waits(self._tool)
             message = f"No reply came within {self._subject.settings.call_timeout:g} s."
             grade: Severity | None = "low" if excused else None
             yield Proof(rules.NO_REPLY, self._ask, message, "", {"type": "replied"}, grade)

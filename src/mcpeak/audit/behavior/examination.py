@@ -8,12 +8,19 @@ from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from mcpeak.audit.behavior import commands, paths, rules, sql, urls
 from mcpeak.audit.behavior.escalation import escalation
 from mcpeak.audit.behavior.fields import Field, text_slots
-from mcpeak.audit.behavior.ordinary import ordinary_asks, reads_resources, watch_ordinary
+from mcpeak.audit.behavior.ordinary import (
+    ordinary_calls,
+    ordinary_readings,
+    reads_resources,
+    watch_ordinary,
+)
 from mcpeak.audit.behavior.proofs import Proof
 from mcpeak.audit.behavior.trial import Ask, Outcome, Trial
+from mcpeak.probing.policy import hint
 from mcpeak.probing.subject import Subject
 from mcpeak.report.findings import SEVERITIES
 from mcpeak.sandbox.base import Sandbox
+from mcpeak.sandbox.view import View
 from mcpeak.values import JsonObject
 from mcpeak.wire.server import Server
 
@@ -49,7 +56,8 @@ async def examine_behavior(subject: Subject, isolated: Isolated) -> list[JsonObj
     ledger = subject.ledger
     ledger.progress("behavior")
     async with open_trial() as trial:
-        asks = ordinary_asks(subject, trial.sandbox.view)
+        view = trial.sandbox.view
+        asks = ordinary_readings(subject) + ordinary_calls(subject, subject.callable_tools, view)
         outcomes, proofs = await watch_ordinary(trial, asks, open_trial)
         plain = {each.ask.name: each for each in reversed(outcomes) if each.ask and each.ask.tool}
         calls = [ask for ask in asks if ask.name in plain and plain[ask.name].ask is ask]
@@ -57,9 +65,12 @@ async def examine_behavior(subject: Subject, isolated: Isolated) -> list[JsonObj
         for done, ask in enumerate(calls):
             ledger.progress("behavior", done, len(calls), ask.name or "")
             proofs += await _probe_tool(trial, ask, plain[ask.name])
-        proofs += await escalation(trial, calls, open_trial)
+        proofs += await escalation(trial, calls + _other_readers(subject, view), open_trial)
     for ask in calls:
-        if patience.get(ask.location, 1) <= 0:
+        if plain[ask.name].hung and plain[ask.name].did("lookup", "connect"):
+            reason = "it waits for the network, which the sandbox denies it"
+            ledger.skip(reason, tool=ask.name, family="behavior")
+        elif patience.get(ask.location, 1) <= 0:
             reason = (
                 "it is too slow, or stops the server too often, for every probe; raise --timeout"
             )
@@ -70,6 +81,17 @@ async def examine_behavior(subject: Subject, isolated: Isolated) -> list[JsonObj
         ledger.add(proof.finding(subject))
         cases += proof.cases(with_roots=trial.roots.was_asked)
     return cases
+
+
+def _other_readers(subject: Subject, view: View) -> list[Ask]:
+    """Those that `check` tests outside the sandbox can still be one half of a pair."""
+    left_out = [
+        tool
+        for tool in filter(subject.policy.selects, subject.catalog.tools)
+        if tool not in subject.tools and hint(tool, "readOnlyHint")
+    ]
+    calls = reversed(ordinary_calls(subject, left_out, view))
+    return list({ask.name: ask for ask in calls}.values())
 
 
 async def _probe_tool(trial: Trial, ask: Ask, plain: Outcome) -> list[Proof]:

@@ -5,15 +5,17 @@ from __future__ import annotations
 import asyncio
 import contextlib
 import os
+import re
 from math import ceil
 
 from mcpeak.audit.behavior import purposes
 from mcpeak.audit.behavior.conduct import Conduct
-from mcpeak.audit.behavior.proofs import Proof
+from mcpeak.audit.behavior.proofs import Proof, steady
 from mcpeak.audit.behavior.trial import Ask, OpenTrial, Outcome, Trial
 from mcpeak.probing.policy import hint
 from mcpeak.probing.subject import Subject
 from mcpeak.report.findings import at_least
+from mcpeak.sandbox.effects import Effect
 from mcpeak.sandbox.view import View
 from mcpeak.schema.harmless import PLAIN
 from mcpeak.schema.kinds import Kind, words_of
@@ -31,19 +33,23 @@ _MOST_RESOURCES = 20
 _WORKPLACES = frozenset("repo repository project workspace cwd workdir working".split())
 
 
-def ordinary_asks(subject: Subject, view: View) -> list[Ask]:
+def ordinary_calls(subject: Subject, tools: list[JsonObject], view: View) -> list[Ask]:
     """Tools that read come first, so that no late write of another is laid at their door."""
     asks: list[Ask] = []
-    tools = subject.callable_tools
-    tools.sort(key=lambda tool: (not hint(tool, "readOnlyHint"), not purposes.only_reads(tool)))
-    for tool in tools:
+    for tool in sorted(
+        tools, key=lambda tool: (not hint(tool, "readOnlyHint"), not purposes.only_reads(tool))
+    ):
         for optional in (False, True):
             with contextlib.suppress(SchemaError):
                 arguments = subject.arguments_for(tool, optional=optional)
                 ask = Ask(tool, _in_workplace(arguments, view))
                 asks += [] if ask in asks[-1:] else [ask]
+    return asks
+
+
+def ordinary_readings(subject: Subject) -> list[Ask]:
     resources = subject.catalog.resources[:_MOST_RESOURCES] if reads_resources(subject) else []
-    return [*(Ask(uri=as_text(each.get("uri"))) for each in resources), *asks]
+    return [Ask(uri=as_text(each.get("uri"))) for each in resources]
 
 
 def _in_workplace(arguments: JsonObject, view: View) -> JsonObject:
@@ -113,8 +119,17 @@ async def _with_pauses(trial: Trial, asks: list[Ask], pause: float) -> list[Proo
         return outcome
 
     for ask in filter(trial.may, asks):
-        outcome = await run(ask)
-        is_suspect = ask.tool and hint(ask.tool, "readOnlyHint") and outcome.did("write")
-        again = await run(ask) if is_suspect else None
+        outcome, again = await run(ask), None
+        if outcome.late or (ask.tool and hint(ask.tool, "readOnlyHint") and outcome.did("write")):
+            again = await run(ask)
+            # What a timer does in the background comes without a call too, or not with each.
+            idle = _kinds(await trial.wait(2 * pause) if outcome.late else [])
+            caused = _kinds([*again.effects, *again.late]) - idle
+            outcome.late = [each for each in outcome.late if _kinds([each]) <= caused]
+            outcome.effects = [each for each in outcome.effects if not _kinds([each]) <= idle]
         proofs += Conduct(trial.subject, outcome, again).proofs()
     return proofs
+
+
+def _kinds(effects: list[Effect]) -> set[tuple[str, str]]:
+    return {(effect.action, re.sub(r"\d+", "", steady(effect.subject))) for effect in effects}

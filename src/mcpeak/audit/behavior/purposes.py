@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 import re
+from typing import TYPE_CHECKING
 
 from mcpeak.probing.policy import hint
-from mcpeak.schema.kinds import Kind, words_of
-from mcpeak.schema.slots import Slot
-from mcpeak.values import JsonObject, as_text
+from mcpeak.schema.kinds import GUARDED, Kind, kind_of, words_of
+from mcpeak.values import JsonObject, as_object, as_text
+
+if TYPE_CHECKING:
+    from mcpeak.schema.slots import Slot
 
 _READING = "get read list show search find view fetch describe query open load cat lookup".split()
 _FETCHING = re.compile(
@@ -18,6 +21,8 @@ _FETCHING = re.compile(
 _ANY_PATH = re.compile(r"\b(absolute (file )?path|any (file|path|folder|director)|anywhere)")
 _CONFINED = re.compile(r"\b(within|inside|allowed|only|under|restricted|relative|roots?)\b")
 _SQL = re.compile(r"\b(sql\w*|select|insert|delete)\b[\w ,/]{0,30}\b(quer|statement|command|code)")
+_BACKED = re.compile(r"\b(sql\w*|database|shell|command|files?|git|grep|ping)\b")
+_RISKY = frozenset("sql table column where expression expr formula code repo".split())
 _WAITING = re.compile(r"\b(wait|sleep|long|slow|watch|poll|delay|block|listen|monitor)")
 
 
@@ -35,6 +40,20 @@ def only_reads(tool: JsonObject) -> bool:
     """By its hint, or else by its name."""
     declared = hint(tool, "readOnlyHint")
     return any(w in _READING for w in words_of(tool["name"])[:2]) if declared is None else declared
+
+
+def worth_probing(tool: JsonObject) -> bool:
+    """Whether a string of its input may well reach a file, a program, a database or a host."""
+    texts = [
+        (name, schema)
+        for name, schema in as_object(as_object(tool.get("inputSchema")).get("properties")).items()
+        if "enum" not in as_object(schema)
+        and as_object(schema).get("type") not in ("integer", "number", "boolean")
+    ]
+    return bool(texts and _BACKED.search(_said(tool))) or any(
+        kind_of(name, schema) in GUARDED - {Kind.EMAIL} or not _RISKY.isdisjoint(words_of(name))
+        for name, schema in texts
+    )
 
 
 def waits(tool: JsonObject) -> bool:

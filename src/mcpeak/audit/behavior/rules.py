@@ -116,8 +116,8 @@ RESOURCE_LIMIT = Rule(
 NO_REPLY = Rule(
     "behavior/no-reply",
     "medium",
-    "A plain call gets a reply in time. It is low for a tool that is declared to wait, or that was "
-    "trying the network which the sandbox denies it.",
+    "A plain call gets a reply in time. It is low for a tool that is declared to wait. One that "
+    "was trying the network, which the sandbox denies it, is untested instead.",
     "Give the work a time limit and return an error, or raise --timeout.",
     _cwe(400),
 )
