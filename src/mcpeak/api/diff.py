@@ -9,17 +9,19 @@ from mcpeak.diff.changes import compare
 from mcpeak.diff.rules import RULES, rule_for
 from mcpeak.errors import FileError, UsageError
 from mcpeak.formats.files import PathLike
-from mcpeak.formats.snapshot import Snapshot, load_snapshot, save_snapshot, snapshot_of
-from mcpeak.formats.snapshot_findings import findings_of
+from mcpeak.formats.snapshot import Change, Snapshot, load_snapshot, save_snapshot, snapshot_of
+from mcpeak.formats.snapshot_findings import findings_of, sentence
 from mcpeak.formats.targets import masker_for
 from mcpeak.options.diff import DiffOptions
 from mcpeak.options.settings import Settings
 from mcpeak.probing.repeat import repeat_command
 from mcpeak.report.events import Emit
-from mcpeak.report.findings import Report
+from mcpeak.report.findings import SEVERITIES, Report, Table
 from mcpeak.report.ledger import Ledger
 from mcpeak.report.terminal import counted
 from mcpeak.wire.target import Target
+
+_ROWS = 25
 
 
 async def diff(
@@ -76,5 +78,15 @@ def _judge(old: Snapshot, new: Snapshot, ledger: Ledger, repeat: str) -> None:
         {"kind": change.kind, "area": change.area, "name": change.name, "detail": change.detail}
         for change in changes
     ]
+    if len(changes) > 1:
+        ledger.tables.append(_table(changes))
     if old.name and new.name and old.name != new.name:
         ledger.notes.append(f'The snapshot is of "{old.name}", and this server is "{new.name}".')
+
+
+def _table(changes: list[Change]) -> Table:
+    """The text report shows one finding of each rule, and here a reader wants every change."""
+    gravest = sorted(changes, key=lambda change: SEVERITIES.index(rule_for(change).severity))
+    rows = [[c.kind, f"{c.area}/{c.name}".rstrip("/"), sentence(c)] for c in gravest[:_ROWS]]
+    title = f"The gravest {_ROWS} of {len(changes):,} changes" if changes[_ROWS:] else "Changes"
+    return Table(title, ["kind", "where", "what"], rows)

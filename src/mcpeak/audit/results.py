@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import re
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
+from itertools import islice
 from typing import Protocol
 
 from msgspec import UNSET, Struct
@@ -16,8 +18,9 @@ from mcpeak.report.findings import Finding
 from mcpeak.values import Json, JsonObject, as_object, compact, shorten
 
 # Fuzzing draws thousands of replies, so what is kept for scanning has limits.
-_TEXTS_PER_PLACE = 60
-_CHARACTERS_PER_PLACE = 400_000
+_TEXTS_PER_PLACE = 100
+_CHARACTERS_PER_PLACE = 500_000
+_END = 50_000
 _SENT_STRINGS = 20_000
 _SHORTEST_ECHO = 12
 _NOT_PROSE = ("blob", "_meta", "requestState")
@@ -64,13 +67,21 @@ def strings_in(value: Json) -> Iterator[str]:
             pending += [item for key, item in reversed(held.items()) if key not in _NOT_PROSE]
 
 
+def _form_of(text: str, arguments: Json) -> str:
+    """What replies have in common that differ only by their input, or by numbers."""
+    for sent in islice(strings_in(arguments), 10):
+        if len(sent) > 3:
+            text = text.replace(sent, "")
+    return re.sub(r"\d+", "", text)
+
+
 class Results:
     def __init__(self, settings: Settings) -> None:
         self._answered: set[str] = set()
         self._open: dict[tuple[str, str], int] = defaultdict(int)
         self._limit = settings.of(AuditOptions).max_result_tokens
-        self._texts: dict[tuple[str, str], dict[str, Place]] = defaultdict(dict)
-        self._kept: dict[tuple[str, str], int] = defaultdict(int)
+        self._texts: dict[tuple[str, str], dict[str, tuple[str, Place]]] = defaultdict(dict)
+        self._characters: dict[tuple[str, str], int] = defaultdict(int)
         self._sent: set[str] = set()
         self._oversized: dict[str, Finding] = {}
 
@@ -91,13 +102,15 @@ class Results:
                 self._answered.add(place.name)
             if size > (self._limit or rules.RESULT_TOKENS) and place.name not in self._oversized:
                 self._weigh(place, result, size)
-        room = _CHARACTERS_PER_PLACE - self._kept[key]
-        if room > 0 and len(self._texts[key]) < _TEXTS_PER_PLACE:
+        if self._characters[key] < _CHARACTERS_PER_PLACE:
             text = "\n".join(dict.fromkeys(strings_in(result or message.get("error"))))
             # Orders are planted at a long text's start or end.
-            text = text if len(text) <= room // 2 else f"{text[: room // 4]}\n{text[-room // 4 :]}"
-            if self._texts[key].setdefault(text, place) is place:
-                self._kept[key] += len(text)
+            text = text if len(text) <= 2 * _END else f"{text[:_END]}\n{text[-_END:]}"
+            self._characters[key] += len(text)
+            kept, refused = self._texts[key], not result or bool(result.get("isError"))
+            # Refusals of generated input must leave room for results.
+            if len(kept) < _TEXTS_PER_PLACE // (2 if refused else 1):
+                kept.setdefault(_form_of(text, place.arguments), (text, place))
 
     def _weigh(self, place: Place, result: JsonObject, size: int) -> None:
         # A long reply to a long input is of our own making.
@@ -114,7 +127,7 @@ class Results:
     def findings(self, scan: Scanner) -> Iterator[Finding]:
         yield from self._oversized.values()
         for (area, _), texts in self._texts.items():
-            for text, place in texts.items():
+            for text, place in texts.values():
                 hits = self._own_hits(text, place, scan)
                 hits = [hit for hit in hits if area != "prompts" or hit.rule_id in _IN_PROMPTS]
                 if hits:

@@ -90,7 +90,7 @@ def _of_entry(old: JsonObject, new: JsonObject, area: str) -> Iterator[Differenc
         before, after = old.get(field), new.get(field)
         if field not in _JUDGED_APART | _VOLATILE and not equal(before, after):
             needs_task = field == "execution" and as_object(after).get("taskSupport") == "required"
-            yield "breaking" if needs_task else "other", _became(field, before, after)
+            yield "breaking" if needs_task else "other", f"its {_became(field, before, after)}"
 
 
 def _became(field: str, old: Json, new: Json) -> str:
@@ -117,7 +117,7 @@ def _of_hints(old: JsonObject, new: JsonObject) -> Iterator[Difference]:
             moot = hint(new, "readOnlyHint") and name in ("destructiveHint", "idempotentHint")
             loosened = name in _PROMISES and hint(old, name) is _PROMISES[name] and not moot
             kind: ChangeKind = "loosened" if loosened else "other"
-            yield kind, _became(name, before.get(name), after.get(name))
+            yield kind, f"its {_became(name, before.get(name), after.get(name))}"
 
 
 def _arguments(prompt: JsonObject) -> JsonObject:

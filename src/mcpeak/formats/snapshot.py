@@ -76,7 +76,7 @@ def load_snapshot(path: PathLike, masker: Masker) -> Snapshot:
     version = top.get("schemaVersion" if hashed else "snapshotVersion", VERSION)
     if version != VERSION:
         message = f"{os.fspath(path)} has version {compact(version)}, and we read {VERSION}."
-        raise FileError(message, hint="Upgrade mcpeak.")
+        raise FileError(message, hint="Upgrade mcpeak." if type(version) is int else "")
     if hashed:
         lists = {"tools": catalog.tools}
         return Snapshot(name=catalog.name, version=catalog.version, lists=lists, hashed=True)

@@ -19,7 +19,7 @@ def findings_of(changes: Iterable[Change], rule_for: Callable[[Change], Rule]) -
     for change in changes:
         groups[rule_for(change), change.area, change.name].append(change)
     for (rule, area, name), group in groups.items():
-        first = _sentence(group[0])
+        first = sentence(group[0])
         more = f" (and {len(group) - 1:,} more)" * (len(group) > 1)
         lines = [line for change in group[:_CHANGES_SHOWN] for line in _lines(change, len(group))]
         yield rule.finding(
@@ -30,7 +30,7 @@ def findings_of(changes: Iterable[Change], rule_for: Callable[[Change], Rule]) -
         )
 
 
-def _sentence(change: Change) -> str:
+def sentence(change: Change) -> str:
     return f"{change.detail} changed" if change.kind == "wording" else change.detail
 
 
@@ -47,4 +47,4 @@ def _lines(change: Change, among: int) -> list[str]:
         for sign, text in (("-", change.before), ("+", change.after))
         if text
     ]
-    return [*[_sentence(change)] * (among > 1 or not texts), *texts]
+    return [*[sentence(change)] * (among > 1), *texts]
