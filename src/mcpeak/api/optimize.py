@@ -10,6 +10,7 @@ from mcpeak.formats.cases import Case, load_cases
 from mcpeak.formats.catalog import Catalog
 from mcpeak.formats.files import write_file
 from mcpeak.formats.overlay import Overlay
+from mcpeak.masking import Masker
 from mcpeak.optimize import plan
 from mcpeak.options.optimize import OptimizeOptions
 from mcpeak.options.settings import Settings
@@ -30,17 +31,21 @@ async def optimize(
     async with examine(target, settings, emit) as subject:
         _require_whole_list(subject)
     subject.ledger.progress("optimize")
-    overlay = await optimize_catalog(subject.catalog, settings, cases)
+    overlay = await optimize_catalog(subject.catalog, settings, cases, subject.ledger.masker)
     if options.out:
         write_file(options.out, pretty(overlay))
     return overlay
 
 
 async def optimize_catalog(
-    catalog: Catalog, settings: Settings, cases: list[Case] | None = None
+    catalog: Catalog,
+    settings: Settings,
+    cases: list[Case] | None = None,
+    masker: Masker | None = None,
 ) -> Overlay:
+    """A tool that holds one of the secrets named to `masker` is masked."""
     level, accuracy = settings.of(OptimizeOptions).level, None
-    whole = plan.lossless(catalog.tools)
+    whole = plan.lossless(catalog.tools, masker)
     drafts = plan.lean(whole) if level == "lean" else whole
     if cases and drafts:
         from mcpeak.api.eval import accuracy_of

@@ -45,8 +45,12 @@ async def proxy(
         async with http_proxy(target, overlay, settings, on_log=on_log) as url:
             on_url(url)
             await asyncio.Event().wait()
-    async with _open(target, overlay, settings, on_log, survey=False) as (handler, _):
-        return await serve_stdio(handler)
+    async with _open(target, overlay, settings, on_log, survey=False) as (handler, upstream):
+        served = await serve_stdio(handler)
+        await upstream.finish()
+        if upstream.launch_failure:
+            raise upstream.launch_failure
+        return served
 
 
 @asynccontextmanager
@@ -64,8 +68,9 @@ async def http_proxy(
     settings = settings or Settings()
     options = settings.of(ProxyOptions)
     async with _open(target, overlay, settings, on_log, survey=True) as (handler, upstream):
-        discoverable = bool(upstream.stateless or upstream.revision)
-        sessions = Sessions(handler, upstream.param_headers, discoverable=discoverable)
+        translated = not (upstream.stateless or upstream.revision)
+        upstream.translates_discovery = True
+        sessions = Sessions(handler, upstream.param_headers, translated=translated)
         async with serve_http(
             sessions, port=options.port or 0, origins=options.allow_origin
         ) as url:

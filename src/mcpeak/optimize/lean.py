@@ -11,15 +11,15 @@ from mcpeak.optimize.prose import Prose, is_guarded, restates, sentences
 from mcpeak.schema.walk import rewrite, subschemas
 from mcpeak.values import Json, JsonObject, JsonPath, as_list, as_object, as_text, format_path
 
-# Text that this many tools share stays only where it first stands.
-_SHARED = 2
+# A parameter that recurs is described once. A sentence must be in more tools to be boilerplate.
+_SHARED_SENTENCE = 3
 
 
 class Trimmer:
     """Give `trim` the tools in the order in which they are listed."""
 
     def __init__(self, tools: list[JsonObject]) -> None:
-        self._counts = Counter(text for tool in tools for text in _repeatable(tool))
+        self._counts = Counter(text for tool in tools for text in _later_sentences(tool))
         self._said: set[tuple[str, str]] = set()
 
     def trim(self, tool: JsonObject) -> tuple[JsonObject, list[Change]]:
@@ -42,9 +42,12 @@ class Trimmer:
         return lean, changes
 
     def _is_repeat(self, name: str, text: str) -> bool:
+        """`name` is that of a parameter, or empty for a sentence about the tool."""
         said = (name, text) in self._said
         self._said.add((name, text))
-        return said and self._counts[name, text] >= _SHARED and not is_guarded(text)
+        return (
+            said and (bool(name) or self._counts[text] >= _SHARED_SENTENCE) and not is_guarded(text)
+        )
 
     def _summary(self, text: str, schema: JsonObject) -> Prose:
         fields = as_object(schema.get("properties")).items()
@@ -72,7 +75,7 @@ class Trimmer:
             if not (text := as_text(part.get("description"))):
                 return part
             prose = Prose(text)
-            if path and self._is_repeat(str(path[-1]), text):
+            if path[-2:-1] == ("properties",) and self._is_repeat(f"{field}.{path[-1]}", text):
                 prose.become("repeat", "")
             prose.cut_sections({})
             prose.tidy()
@@ -113,12 +116,8 @@ def _is_whole_sentence(text: str) -> bool:
     return text.strip()[:1].isupper() and text.endswith(".")
 
 
-def _repeatable(tool: JsonObject) -> set[tuple[str, str]]:
-    found = {("", part.strip()) for part in sentences(as_text(tool.get("description")).strip())[1:]}
-    for field in SCHEMAS:
-        parts = subschemas(tool.get(field))
-        found |= {(str(at[-1]), as_text(part.get("description"))) for at, part in parts if at}
-    return found
+def _later_sentences(tool: JsonObject) -> set[str]:
+    return {part.strip() for part in sentences(as_text(tool.get("description")).strip())[1:]}
 
 
 def _put(prose: Prose, holder: JsonObject, path: str, changes: list[Change]) -> None:

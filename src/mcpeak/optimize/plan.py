@@ -17,6 +17,7 @@ from mcpeak.formats.overlay import (
     ToolDiff,
     digests,
 )
+from mcpeak.masking import Masker
 from mcpeak.models.tokens import count_tokens, definition_text, exact
 from mcpeak.optimize.lazy import stand_ins
 from mcpeak.optimize.lean import Trimmer
@@ -36,10 +37,16 @@ class Draft(Struct):
     kept: str = ""
 
 
-def lossless(tools: list[JsonObject]) -> list[Draft]:
+def lossless(tools: list[JsonObject], masker: Masker | None = None) -> list[Draft]:
     doubts: dict[tuple[str, str], str] = {}
     drafts = []
     for tool in tools:
+        if masker and masker.knows(compact(tool)):
+            shown = masker.strings(tool) | {"name": tool["name"]}
+            drafts.append(
+                Draft(shown, [], "It holds a credential, so the proxy lists the original.")
+            )
+            continue
         draft = Draft(dict(tool), [])
         for field in SCHEMAS:
             if type(schema := tool.get(field)) is not dict:

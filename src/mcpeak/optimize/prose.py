@@ -19,7 +19,10 @@ _BOUNDS = (
     r"at (?:least|most)|up to|max(?:imum)?|min(?:imum)?|limit\w*|between -?\d+|format|absolute"
     r"|iso|utc|\w*seconds|bytes"
 )
-_GUARD = re.compile(rf"\b(?:{_ADVICE}|{_BOUNDS})\b", re.I)
+# In another language we cannot tell a warning from filler.
+_FOREIGN = r"[^\W\x00-\x7f]"
+_GUARD = re.compile(rf"\b(?:{_ADVICE}|{_BOUNDS})\b|{_FOREIGN}", re.I)
+_ADVISES = re.compile(rf"\b(?:{_ADVICE})\b|{_FOREIGN}", re.I)
 _HEADING = re.compile(r"#{1,6} +(.{1,60}?):?|([^\W\d][\w ()/'-]{1,50}):")
 _ITEM = re.compile(r"(?:[-*•]|\d{1,2}[.)]) +")
 _ENTRY = re.compile(r"(?:[-*•] +|:param +)?`?([\w.-]+)`?(?: \([^()]*\))?(?::| - ) *(.*)", re.S)
@@ -42,7 +45,7 @@ _FURTHER_EXAMPLES = re.compile(
     rf"((?:e\.g\.|for example|examples?:)[,:]? {_QUOTED})(?:(?:,|,? or) {_QUOTED})++(?=[).]|$)",
     re.I,
 )
-_NUMBER_EXAMPLES = re.compile(r" *\((?:[a-z ]{1,20}, )?e\.g\.,? \d+(?:, \d+)*\)")
+_NUMBER_EXAMPLES = re.compile(r" ?\((?:[a-z ]{1,20}, )?e\.g\.,? \d+(?:, \d+)*\)")
 _EXAMPLE = re.compile(r"(?:For example|E\.g\.|Examples?|Good|Bad)(?: [\w ()]{1,25})?[:,] ")
 _ON_RESULTS = re.compile(
     r"(?:(?:The )?(?:output|results?|response) (?:is|are|\w+ly|includes?|contains?)"
@@ -60,13 +63,13 @@ _ARTICLE = re.compile(
     rf"((?<!\w){_QUOTED})|(?<=[a-z,] )(?:the|an?) (?!(?:and|or|is|by|to|from|few|little)\b)"
     r"(?:(?:specific|specified|given|provided|particular) )?(?=\w)"
 )
-_OPTIONAL = re.compile(r"^(?:\(optional\)|\[optional\]|optional\b[:.,]?) +| *\(optional\)", re.I)
+_OPTIONAL = re.compile(r"^(?:\(optional\)|\[optional\]|optional\b[:.,]?) +| ?\(optional\)", re.I)
 _DEFAULT = re.compile(
-    r"(?:^|(?<=\.) +| *\(|, +)defaults?(?: (?:value )?(?:is|to)|:)? +[`'\"]?([\w./-]*\w)[`'\"]?"
+    r"(?:^|(?<=\.) +| ?\(|, +)defaults?(?: (?:value )?(?:is|to)|:)? +[`'\"]?([\w./-]*\w)[`'\"]?"
     r"(?:\)|\.(?= |$)|$)",
     re.I,
 )
-_RANGE = re.compile(r" *\((?:(\d+) ?(?:-|to) ?|max(?:imum)?:? )(\d+)\)")
+_RANGE = re.compile(r" ?\((?:(\d+) ?(?:-|to) ?|max(?:imum)?:? )(\d+)\)")
 # They say that a value is given, and nothing about it.
 _EMPTY_WORDS = frozenset(
     stems(
@@ -103,6 +106,7 @@ class Prose:
     def __init__(self, text: str) -> None:
         self.text = text
         self.rules: list[str] = []
+        self.become("layout", text)
 
     def become(self, rule: str, text: str) -> None:
         if (text := text.strip()) != self.text:
@@ -209,9 +213,7 @@ def _is_needed(item: str, kind: str, described: Mapping[str, str]) -> bool:
             return not (entry and entry[1] in ("ctx", "self"))
         return not _facts(entry[2]) <= _facts(described[entry[1]])
     # The bounds of a result bind nobody.
-    return (
-        bool(re.search(rf"(?i)\b(?:{_ADVICE})\b", item)) if kind == "results" else is_guarded(item)
-    )
+    return bool((_ADVISES if kind == "results" else _GUARD).search(item))
 
 
 def _items(lines: list[str], at: int) -> tuple[list[str], int]:

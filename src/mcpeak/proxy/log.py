@@ -10,7 +10,7 @@ from queue import SimpleQueue
 
 from mcpeak import limits
 from mcpeak.masking import Masker
-from mcpeak.proxy.privacy import learn_secrets, masked
+from mcpeak.proxy.privacy import learn_secrets
 from mcpeak.proxy.traffic import Passage
 from mcpeak.report.terminal import inert, one_line
 from mcpeak.values import JsonObject, as_text, compact
@@ -79,11 +79,16 @@ class Log:
 
     def _whole(self, passage: Passage) -> str:
         learn_secrets(self._masker, params_of(passage.message))
-        entry: JsonObject = {"from": _sender(passage), "message": passage.message}
+        mask = self._masker.message
+        entry: JsonObject = {"from": _sender(passage), "message": mask(passage.message)}
         if "id" in passage.message:
             ms = round(passage.seconds * 1000, 1)
-            entry |= {"outcome": _outcome(passage), "ms": ms, "reply": passage.reply}
-        return self._json(masked(self._masker, entry))
+            entry |= {
+                "outcome": self._label(_outcome(passage)),
+                "ms": ms,
+                "reply": mask(passage.reply),
+            }
+        return self._json(entry)
 
     def _json(self, entry: JsonObject) -> str:
         line = compact({"time": time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime()), **entry})

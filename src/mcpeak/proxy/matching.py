@@ -7,6 +7,7 @@ from collections.abc import Callable
 from msgspec import Struct
 
 from mcpeak.formats.overlay import PINNED, Overlay, digests
+from mcpeak.masking import MASK
 from mcpeak.values import Json, JsonObject, as_object, compact, shorten
 from mcpeak.wire.revisions import Revision
 
@@ -58,6 +59,8 @@ class Matcher:
         return [key for key in PINNED if now.get(key) != pinned.get(key) and key not in free]
 
     def _listed(self, own: JsonObject, live: JsonObject, revision: Revision) -> JsonObject:
+        if MASK in compact(own):
+            return live
         if self.overlay.source.tools[live["name"]] is None:
             return {key: held for key, held in live.items() if key != "description"} | own
         free = _unpinned(own, live, revision)

@@ -19,7 +19,7 @@ from mcpeak.proxy.matching import Match, Matcher
 from mcpeak.proxy.shelf import Declined, Shelf
 from mcpeak.proxy.stage import Stage
 from mcpeak.proxy.upstream import Upstream
-from mcpeak.values import Json, JsonObject, as_object, as_text, encode, parse_or_none
+from mcpeak.values import Json, JsonObject, as_object, as_text, encode
 from mcpeak.wire import messages
 from mcpeak.wire.messages import INTERNAL_ERROR, INVALID_PARAMS, INVALID_REQUEST, Reply, RequestId
 from mcpeak.wire.revisions import Revision, rules_of
@@ -33,6 +33,7 @@ from mcpeak.wire.serving.handler import (
     id_of,
     meta_of,
     params_of,
+    value_of,
 )
 from mcpeak.wire.serving.results import shape
 from mcpeak.wire.serving.service import Refusal
@@ -68,7 +69,8 @@ class Overlaid(Stage):
         if type(message) is list:
             self._receive_batch(message, raw)
         elif key is not None and message["method"] in _OVERLAID:
-            if message["method"] == "tools/call" and self._checked == self._changes:
+            is_known = self._checked == self._changes and not self._held
+            if message["method"] == "tools/call" and is_known:
                 self._call(message, raw)
             else:
                 self._held[key] = self._upstream.in_background(self._serve(message, raw))
@@ -101,7 +103,7 @@ class Overlaid(Stage):
         """Whether a frame is meant for us. Most need not be parsed to tell."""
         if not (self._awaited or b"list_changed" in raw or b"mcpeak-" in raw):
             return False
-        message = as_object(parse_or_none(raw))
+        message = as_object(value_of(raw))
         if message.get("method") == "notifications/tools/list_changed":
             self._changes += 1
         key = answered_id(message)
@@ -246,7 +248,7 @@ class _Batches:
         self._open |= dict.fromkeys(ids, (ids, list[bytes]()))
 
     def write(self, raw: bytes) -> None:
-        key = answered_id(parse_or_none(raw)) if self._open else None
+        key = answered_id(value_of(raw)) if self._open else None
         if key is None or key not in self._open:
             self._outlet.write(raw)
             return

@@ -1,13 +1,11 @@
-"""Masking traffic. A secret that was once an argument is masked wherever it comes back."""
+"""A secret that was once an argument is masked wherever it comes back."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
 
 from mcpeak.masking import Masker, is_secret_name
-from mcpeak.values import Json, JsonObject
-
-_SCHEMAS = ("inputSchema", "outputSchema", "requestedSchema")
+from mcpeak.values import Json
 
 
 def learn_secrets(masker: Masker, value: Json) -> None:
@@ -20,22 +18,3 @@ def _secrets(value: Json) -> Iterator[str]:
             yield from _secrets(item)
         elif type(item) is str and len(item) >= 6 and is_secret_name(str(key)):
             yield item
-
-
-def masked(masker: Masker, message: Json) -> Json:
-    """As `Masker.value`, but schemas keep their shape and Base64 stays Base64."""
-    if type(message) is list:
-        return [masked(masker, item) for item in message]
-    if type(message) is not dict:
-        return masker.value(message)
-    result: JsonObject = {}
-    for key, item in message.items():
-        if key in _SCHEMAS:
-            result[key] = masker.strings(item)
-        elif is_secret_name(key):
-            result |= masker.value({key: item})
-        elif key in ("data", "blob") and type(item) is str and "mimeType" in message:
-            result[key] = item
-        else:
-            result[key] = masked(masker, item)
-    return result

@@ -5,7 +5,7 @@ from __future__ import annotations
 from msgspec import Struct
 
 from mcpeak.masking import Masker
-from mcpeak.proxy.privacy import learn_secrets, masked
+from mcpeak.proxy.privacy import learn_secrets
 from mcpeak.proxy.traffic import Passage
 from mcpeak.values import JsonObject, as_object, as_text
 from mcpeak.wire.answers import CAPABILITY_OF
@@ -34,16 +34,16 @@ def repeatable(passages: list[Passage], masker: Masker) -> list[Recorded]:
     asked: JsonObject = {}
     for passage in passages:
         method, params = as_text(passage.message["method"]), params_of(passage.message)
-        reply = Reply(masked(masker, passage.reply or {}))
+        reply = Reply(masker.message(passage.reply or {}))
         given = {method: reply.result} if not passage.from_client and reply.result else {}
         for key, answer in as_object(params.get("inputResponses")).items():
-            given[as_text(as_object(asked.get(key)).get("method"))] = masked(masker, answer)
+            given[as_text(as_object(asked.get(key)).get("method"))] = masker.value(answer)
         for name in given.keys() & CAPABILITY_OF:
             answers.setdefault(CAPABILITY_OF[name], []).append(given[name])
         if reply.needs_input:
             asked = as_object(reply.result.get("inputRequests"))
         elif passage.from_client and passage.reply and method in _METHODS:
             if method not in NAMED_BY or as_text(params.get(NAMED_BY[method])):
-                recorded.append(Recorded(method, masked(masker, params), reply, answers))
+                recorded.append(Recorded(method, masker.value(params), reply, answers))
             answers = {}
     return recorded

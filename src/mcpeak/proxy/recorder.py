@@ -20,7 +20,6 @@ from mcpeak.formats.suite.writing import append_cases, id_for, new_suite, suite_
 from mcpeak.masking import Masker
 from mcpeak.proxy.as_mock import definition_of
 from mcpeak.proxy.as_suite import cases_of
-from mcpeak.proxy.privacy import masked
 from mcpeak.proxy.recorded import repeatable
 from mcpeak.proxy.traffic import Passage
 from mcpeak.proxy.upstream import Upstream
@@ -83,7 +82,7 @@ class Recorder:
 
     def _add_to(self, draft: str) -> None:
         recorded, catalog = repeatable(self._passages, self._masker), self._upstream.catalog
-        tools = masked(self._masker, catalog.tools)
+        tools = self._masker.strings(catalog.tools)
         if not self._as_mock:
             cases = cases_of(recorded, tools)
             if self._original is not None:

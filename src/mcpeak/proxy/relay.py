@@ -1,7 +1,7 @@
 """Passing one client's frames to a connection of its own and back, byte for byte.
 
-Every request gets one reply: the server's, or an error as soon as none can come. An unbridged
-client is told by the server itself which revisions it speaks.
+Every request gets one reply: the server's, or an error as soon as none can come. Only a client
+whose era the server does not speak gets a bridge instead.
 """
 
 from __future__ import annotations
@@ -21,7 +21,7 @@ from mcpeak.wire.connection import Call
 from mcpeak.wire.headers import mirrored
 from mcpeak.wire.messages import INTERNAL_ERROR, Frame, Reply, RequestId, failure
 from mcpeak.wire.revisions import HANDSHAKE, STATELESS
-from mcpeak.wire.serving.admission import is_marked
+from mcpeak.wire.serving.admission import askable, is_marked
 from mcpeak.wire.serving.handler import (
     Conversation,
     Outlet,
@@ -31,8 +31,10 @@ from mcpeak.wire.serving.handler import (
     params_of,
     parts_of,
 )
+from mcpeak.wire.stdio import StdioTransport
 
-_ASKABLE = ("sampling", "elicitation", "roots")
+# Many servers drop the replies that they owe when their stdin closes.
+_LINGER_SECONDS = 0.3
 
 
 class Relay(Conversation):
@@ -47,7 +49,7 @@ class Relay(Conversation):
         self._greeting: tuple[RequestId, asyncio.Future[Frame]] | None = None
         self._progressed = asyncio.Event()
         self._era_settled = self._over_http = self._has_answered = self._ending = False
-        self._closed = False
+        self._closed = self._hung_up = False
         self._hold(self._open)
 
     def receive(self, message: Json, raw: bytes) -> None:
@@ -75,7 +77,7 @@ class Relay(Conversation):
         self._waiting = self._upstream.in_background(run())
 
     async def _open(self) -> None:
-        client = self._client = await self._upstream.server.open()
+        client = self._client = await self._upstream.open()
         self._over_http = client.transport.kind in ("http", "sse")
         client.connection.on_message = lambda message: None
         client.connection.taps.append(self._hear)
@@ -93,7 +95,7 @@ class Relay(Conversation):
             self._hold(self._shake_hands)
         elif self._upstream.stateless:
             self._era_settled = True
-        elif message["method"] != "server/discover" or self._upstream.revision:
+        elif message["method"] != "server/discover" or self._upstream.translates_discovery:
             self._held.appendleft((message, raw))
             self._hold(self._meet_stateless)
         return self._waiting is not None
@@ -107,10 +109,9 @@ class Relay(Conversation):
     async def _shake_hands(self) -> None:
         """A server that refuses the handshake may have none, and then we make it in its place."""
         request, raw = self._held[0]
-        declared = as_object(params_of(request).get("capabilities"))
-        askable = {name: declared[name] for name in _ASKABLE if name in declared}
+        offered = askable(params_of(request).get("capabilities"))
         if self._upstream.revision in STATELESS:
-            await self._start_bridge(self._upstream.revision, askable)
+            await self._start_bridge(self._upstream.revision, offered)
             return
         assert self._client
         answered: asyncio.Future[Frame] = asyncio.get_running_loop().create_future()
@@ -126,7 +127,7 @@ class Relay(Conversation):
             and request["params"]["protocolVersion"] in HANDSHAKE
         ):
             with contextlib.suppress(WireError):
-                await self._start_bridge(STATELESS[-1], askable)
+                await self._start_bridge(STATELESS[-1], offered)
                 return
         self._held.popleft()
         self.outlet.write(_one_line(frame.raw))
@@ -198,7 +199,11 @@ class Relay(Conversation):
             self._upstream.explain(f"Not a message: {frame.raw[:2000].decode(errors='replace')}")
             return
         key = answered_id(message)
-        during = asked_id(frame.exchange.request) if frame.exchange else None
+        posted = as_object(frame.exchange.request) if frame.exchange else {}
+        during = asked_id(posted)
+        if "method" in posted and "id" not in posted:
+            # HTTP can refuse a notification, but JSON-RPC has no way to say so.
+            return
         if key is not None and self._greeting and key == self._greeting[0]:
             self._greeting[1].set_result(frame)
             self._greeting = None
@@ -222,7 +227,8 @@ class Relay(Conversation):
             self._progressed.set()
 
     def _fail(self, error: McpeakError) -> None:
-        if self._closed:
+        if self._closed or self._hung_up:
+            self.close()
             return
         text = self._upstream.explain(error.message)
         held = [asked_id(part) for message, _ in self._held for part in parts_of(message)]
@@ -250,20 +256,25 @@ class Relay(Conversation):
         self._ending = True
 
     async def settled(self) -> None:
-        """A server that has yet to say anything may still be starting, and gets longer."""
+        """Wait for as long as replies keep coming. A server may take longer over its first."""
+        loop, upstream = asyncio.get_running_loop(), self._upstream
         with contextlib.suppress(TimeoutError):
-            async with asyncio.timeout(self._upstream.server.timeout):
-                await self._until(lambda: self._has_answered or not self.busy or bool(self._bridge))
-            async with asyncio.timeout(self._upstream.grace):
-                await self._until(lambda: not self.busy or bool(self._bridge and not self._held))
-                if self._bridge:
-                    self._bridge.wind_down()
-                    await self._bridge.settled()
+            while self.busy and (self._held or not self._bridge):
+                self._progressed.clear()
+                linger = loop.call_later(_LINGER_SECONDS, self._hang_up)
+                patience = upstream.grace if self._has_answered else upstream.server.timeout
+                await asyncio.wait_for(self._progressed.wait(), patience)
+                linger.cancel()
+            if self._bridge:
+                self._bridge.wind_down()
+                await asyncio.wait_for(self._bridge.settled(), upstream.grace)
 
-    async def _until(self, condition: Callable[[], bool]) -> None:
-        while not condition():
-            self._progressed.clear()
-            await self._progressed.wait()
+    def _hang_up(self) -> None:
+        transport = self._client.transport if self._client and not self._bridge else None
+        if self._has_answered and isinstance(transport, StdioTransport):
+            self._hung_up = not transport.pipes.unsent_bytes
+            if self._hung_up:
+                transport.close_stdin()
 
     def close(self) -> None:
         self._closed = True
@@ -280,7 +291,7 @@ class Relay(Conversation):
     def _release(self) -> None:
         if client := self._client:
             self._client = None
-            client.connection.on_lost.clear()
+            client.connection.on_lost = []
             client.connection.taps.clear()
             self._upstream.release(client)
 

@@ -10,7 +10,7 @@ from msgspec import Struct
 
 from mcpeak import limits
 from mcpeak.proxy.stage import Stage
-from mcpeak.values import Json, JsonObject, parse_or_none
+from mcpeak.values import Json, JsonObject
 from mcpeak.wire.messages import RequestId
 from mcpeak.wire.serving.handler import (
     Handler,
@@ -19,6 +19,7 @@ from mcpeak.wire.serving.handler import (
     asked_id,
     cancelled_id,
     parts_of,
+    value_of,
 )
 
 _DELAY_SECONDS = 0.05
@@ -71,7 +72,7 @@ class Watched(Stage):
         frames, self._frames, self._size = self._frames, [], 0
         passages = []
         for from_client, time, raw in frames:
-            for message in parts_of(parse_or_none(raw)):
+            for message in parts_of(value_of(raw)):
                 if (key := asked_id(message)) is not None:
                     self._open[from_client, key] = message, time
                 elif (key := answered_id(message)) is not None:

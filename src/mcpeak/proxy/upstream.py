@@ -6,6 +6,7 @@ import asyncio
 from collections.abc import Callable, Coroutine
 from typing import Any
 
+from mcpeak.errors import LaunchFailed
 from mcpeak.formats.catalog import Catalog, named
 from mcpeak.probing.listing import catalog_of
 from mcpeak.values import Json, JsonObject, compact
@@ -30,8 +31,11 @@ class Upstream:
         self.grace = grace
         self.explain = explain
         self.stateless: bool | None = None
+        # Otherwise the server's own refusal lets a client that speaks both eras shake hands.
+        self.translates_discovery = revision is not None
         self.catalog = Catalog()
         self.surveyed_in = ""
+        self.launch_failure: LaunchFailed | None = None
         self._schemas: dict[str, Json] = {}
         self._conditional: dict[str, set[str]] = {}
         self._tasks: set[asyncio.Task[None]] = set()
@@ -53,11 +57,20 @@ class Upstream:
         client = await self.server.connect(self.revision, answers=ScriptedAnswers({}, capabilities))
         return {tool["name"] for tool in (await self._read(client)).tools}
 
+    async def open(self) -> Client:
+        """A connection on which nothing has been sent."""
+        try:
+            return await self.server.open()
+        except LaunchFailed as error:
+            self.launch_failure = error
+            raise
+
     async def _read(self, client: Client) -> Catalog:
         try:
             listing = await client.list("tools") if "tools" in client.capabilities else Listing()
         finally:
-            self.release(client)
+            # Some servers cannot run twice at once.
+            await client.close()
         return catalog_of(client, {"tools": listing})
 
     def learn(self, tools: Json) -> None:

@@ -8,7 +8,6 @@ from mcpeak.cli import output
 from mcpeak.cli.parser import Arguments, Parser
 from mcpeak.cli.targets import start_early, target_of
 from mcpeak.errors import UsageError
-from mcpeak.formats.targets import masker_for
 from mcpeak.options.eval import EvalOptions
 from mcpeak.options.model import ModelOptions
 from mcpeak.options.optimize import OptimizeOptions
@@ -40,20 +39,17 @@ def run(arguments: Arguments) -> int:
     start_early(target, settings)
     import asyncio
 
-    import msgspec
-
     from mcpeak.api.optimize import optimize
     from mcpeak.cli.progress import progress_line
 
     with progress_line() as emit:
         overlay = asyncio.run(optimize(target, settings, emit=emit))
-    masker = masker_for(target)
     if arguments.json:
-        output.write_json(masker.strings(msgspec.to_builtins(overlay)))
+        output.write_json(overlay)
         return 0
     style = output.style_for(sys.stdout)
     lines = [line for tool in overlay.diff for line in _changes(tool, style, arguments.verbose)]
-    output.write_lines([masker.text(line) for line in (*lines, *_summary(overlay, out, style))])
+    output.write_lines([*lines, *_summary(overlay, out, style)])
     return 0
 
 

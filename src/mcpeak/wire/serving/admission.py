@@ -6,6 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 
 from mcpeak.values import Json, JsonObject, as_object, as_text, equal, parse_or_none
 from mcpeak.wire import messages
+from mcpeak.wire.answers import CAPABILITY_OF
 from mcpeak.wire.headers import METHOD, PARAM, VERSION, ParamHeaders, decode_value, mirrored
 from mcpeak.wire.messages import INVALID_PARAMS, INVALID_REQUEST
 from mcpeak.wire.revisions import HANDSHAKE, REVISIONS, STATELESS, Revision
@@ -23,6 +24,12 @@ def is_marked(message: Json) -> bool:
     """Whether a request's own `_meta` says that it is of a stateless revision."""
     meta = meta_of(message)
     return messages.META_VERSION in meta or messages.META_CAPABILITIES in meta
+
+
+def askable(capabilities: Json) -> JsonObject:
+    """Those of a client's capabilities that let a server ask it something."""
+    declared = as_object(capabilities)
+    return {name: declared[name] for name in CAPABILITY_OF.values() if name in declared}
 
 
 class Admission:

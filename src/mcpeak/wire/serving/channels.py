@@ -10,7 +10,7 @@ from itertools import count
 
 from msgspec import Struct
 
-from mcpeak.values import Json, JsonObject, as_object, encode, parse_or_none
+from mcpeak.values import Json, JsonObject, as_object, encode
 from mcpeak.wire import messages
 from mcpeak.wire.messages import META_LOG_LEVEL, META_SUBSCRIPTION, RequestId
 from mcpeak.wire.serving.handler import (
@@ -23,9 +23,13 @@ from mcpeak.wire.serving.handler import (
     meta_of,
     params_of,
     parts_of,
+    value_of,
 )
 
 _BACKLOG = 1000
+# Many clients leave without a DELETE. One that has let its stream close has most likely gone.
+_IDLE_SECONDS = 3600.0
+_IDLE_AFTER_STREAM_SECONDS = 60.0
 _STATUSES = {messages.METHOD_NOT_FOUND: 404, **dict.fromkeys(messages.STATELESS_ERRORS, 400)}
 
 
@@ -65,13 +69,27 @@ class Session(Channel):
     def __init__(self, handler: Handler, on_end: Callable[[], object]) -> None:
         self._streams: list[Outlet] = []
         self._backlog: deque[bytes] = deque(maxlen=_BACKLOG)
+        self._expiry: asyncio.TimerHandle | None = None
         super().__init__(handler, on_end)
+
+    def _expire_in(self, seconds: float | None) -> None:
+        if self._expiry:
+            self._expiry.cancel()
+        if seconds:
+            self._expiry = asyncio.get_running_loop().call_later(seconds, self._expire)
+
+    def _expire(self) -> None:
+        if self.idle:
+            self.cut()
+        else:
+            self._expire_in(_IDLE_SECONDS)
 
     @property
     def idle(self) -> bool:
         return not (self._streams or any(post.connected for post in self.posts.values()))
 
     def take(self, post: Post, raw: bytes) -> None:
+        self._expire_in(_IDLE_SECONDS)
         ids = [each for each in map(asked_id, parts_of(post.message)) if each is not None]
         if ids and ids[0] in self.posts:
             post.outlet.refuse(ids[0], messages.INVALID_REQUEST, "This id is in use.")
@@ -86,7 +104,7 @@ class Session(Channel):
             self.posts.pop(target).done.set()
 
     def write(self, raw: bytes) -> None:
-        message = parse_or_none(raw)
+        message = value_of(raw)
         for part in parts_of(message):
             if (key := answered_id(part)) is not None and (post := self.posts.pop(key, None)):
                 if "error" in part:
@@ -96,15 +114,17 @@ class Session(Channel):
                     self.cut()
                 return
         if "method" in as_object(message):
-            self._announce(raw, params_of(message).get("progressToken"))
+            self._announce(raw, message)
 
     def write_during(self, request_id: RequestId, raw: bytes) -> None:
         post = self.posts.get(request_id)
         (post.outlet if post and post.connected else self).write(raw)
 
-    def _announce(self, raw: bytes, token: Json) -> None:
+    def _announce(self, raw: bytes, message: JsonObject) -> None:
         """Stdio does not say which request a message is about. Any open POST keeps the order."""
-        posts = [post for post in self.posts.values() if post.connected]
+        related = not str(message["method"]).endswith(("/list_changed", "/resources/updated"))
+        posts = [post for post in self.posts.values() if post.connected and related]
+        token = params_of(message).get("progressToken")
         own = [post for post in posts if meta_of(post.message).get("progressToken", ()) == token]
         if outlets := [*(post.outlet for post in own or posts), *self._streams]:
             outlets[0].write(raw)
@@ -120,8 +140,10 @@ class Session(Channel):
             yield
         finally:
             self._streams.remove(stream)
+            self._expire_in(_IDLE_AFTER_STREAM_SECONDS)
 
     def cut(self) -> None:
+        self._expire_in(None)
         super().cut()
         for stream in self._streams:
             stream.cut()
@@ -152,10 +174,10 @@ class Shared(Channel):
         self.conversation.receive(message, encode(message))
 
     def write(self, raw: bytes) -> None:
-        self._route(as_object(parse_or_none(raw)), None)
+        self._route(as_object(value_of(raw)), None)
 
     def write_during(self, request_id: RequestId, raw: bytes) -> None:
-        self._route(as_object(parse_or_none(raw)), request_id)
+        self._route(as_object(value_of(raw)), request_id)
 
     def _route(self, message: JsonObject, during: RequestId | None) -> None:
         if (key := answered_id(message)) is not None:

@@ -89,6 +89,14 @@ class Conversation(ABC):
 Handler = Callable[[Outlet], Conversation]
 
 
+def value_of(raw: bytes) -> Json:
+    """A frame's value, or None where it has none within the limits."""
+    try:
+        return parse(raw)[0]
+    except LimitExceeded:
+        return None
+
+
 def id_of(message: Json, key: str = "id") -> RequestId | None:
     request_id = message.get(key) if type(message) is dict else None
     return request_id if type(request_id) in (int, str) else None

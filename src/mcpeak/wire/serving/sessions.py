@@ -8,11 +8,24 @@ from collections.abc import Callable, Mapping
 
 from mcpeak.values import Json, as_object
 from mcpeak.wire.headers import SESSION, VERSION, ParamHeaders
-from mcpeak.wire.messages import INTERNAL_ERROR, INVALID_REQUEST, METHOD_NOT_FOUND
+from mcpeak.wire.messages import (
+    INTERNAL_ERROR,
+    INVALID_REQUEST,
+    META_CAPABILITIES,
+    METHOD_NOT_FOUND,
+)
 from mcpeak.wire.revisions import REVISIONS, STATELESS
-from mcpeak.wire.serving.admission import Admission, is_marked
+from mcpeak.wire.serving.admission import Admission, askable, is_marked
 from mcpeak.wire.serving.channels import Post, Session, Shared
-from mcpeak.wire.serving.handler import Conversation, Handler, Outlet, asked_id, id_of, parts_of
+from mcpeak.wire.serving.handler import (
+    Conversation,
+    Handler,
+    Outlet,
+    asked_id,
+    id_of,
+    meta_of,
+    parts_of,
+)
 from mcpeak.wire.serving.service import Refusal
 
 MOST_SESSIONS = 32
@@ -21,15 +34,16 @@ MOST_SESSIONS = 32
 class Sessions:
     """A `Handler`. Each handshake gets a conversation of `handler`; stateless clients share one.
 
-    Without `discoverable`, `server/discover` gets the answer that makes a client shake hands.
+    Where stateless clients are `translated`, a server cannot ask them anything. One that offers
+    to be asked gets the answer to `server/discover` that makes it shake hands instead.
     """
 
     def __init__(
-        self, handler: Handler, param_headers: Callable[[str], ParamHeaders], *, discoverable: bool
+        self, handler: Handler, param_headers: Callable[[str], ParamHeaders], *, translated: bool
     ) -> None:
         self._handler = handler
         self._admission = Admission(param_headers, tuple(REVISIONS))
-        self._discoverable = discoverable
+        self._translated = translated
         # The least recently used comes first.
         self._sessions: dict[str, Session] = {}
         self._shared: list[Shared] = []
@@ -73,7 +87,8 @@ class Sessions:
             # An id in a notification could name any client's request.
             post.done.set()
             return None
-        if post.message["method"] == "server/discover" and not self._discoverable:
+        offered = askable(meta_of(post.message).get(META_CAPABILITIES))
+        if post.message["method"] == "server/discover" and self._translated and offered:
             raise Refusal(METHOD_NOT_FOUND, "Send initialize first.", status=400)
         self._admission.revision_of(post.message, headers, None)
         if not self._shared:
