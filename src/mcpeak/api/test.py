@@ -116,12 +116,12 @@ def hooks_of(
     hooks = Hooks()
     if settings.sandbox:
         from mcpeak.api.isolation import sandbox_of
-        from mcpeak.sandbox.effects import EFFECTS_LOG
+        from mcpeak.sandbox.effects import EFFECTS_LOG, STARTUP_LOG
 
         if sandbox := sandbox_of(server):
             hooks.read_file = sandbox.read
             files = (spec.get("file") for case in cases for spec in case["assertions"])
-            sandbox.watching |= EFFECTS_LOG in files
+            sandbox.watching |= not {EFFECTS_LOG, STARTUP_LOG}.isdisjoint(files)
     if settings.of(RecordOptions).active:
         from mcpeak.api.recording import fault_hook
 

@@ -240,7 +240,9 @@ class Runner:
         path = os.path.join(self.server.target.cwd or "", path)
         if os.path.exists(path) and not os.path.isfile(path):
             raise FileError(f"{path} is not a file.")
-        return read_bytes(path) if os.path.exists(path) else b""
+        if not os.path.exists(path):
+            raise FileNotFoundError(path)
+        return read_bytes(path)
 
     @cached_property
     def _snapshots(self) -> Snapshots:

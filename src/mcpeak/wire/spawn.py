@@ -99,10 +99,15 @@ class Child:
                 if listener := self.on_stderr:
                     listener(chunk)
 
-    def tree(self) -> list[int]:
-        """The ids of the process and, on Linux, of its descendants."""
+    def tree(self, most: int = 10_000) -> list[int]:
+        """The ids of the process and, on Linux, of its descendants.
+
+        The walk ends past `most`, since a process that forks without end would outrun it.
+        """
         pids = [self.popen.pid] if self.popen.returncode is None else []
         for pid in pids:
+            if len(pids) > most:
+                break
             with contextlib.suppress(OSError):
                 for thread in os.scandir(f"/proc/{pid}/task"):
                     pids.extend(map(int, _read(f"{thread.path}/children").split()))
