@@ -14,13 +14,14 @@ from mcpeak.formats.catalog import load_catalog
 from mcpeak.lint.poison.hidden import unmask
 from mcpeak.lint.poison.passages import Entry, entries, passages
 from mcpeak.lint.poison.reading import Reader
-from mcpeak.lint.poison.scorer import WEIGHTS_FILE, chance_of, describe
+from mcpeak.lint.poison.scorer import WEIGHTS_FILE, chance_of, features_of
 
-EPOCHS, RATE, DECAY, DROPOUT = 12, 0.12, 0.002, 0.25
-OWN_POISON, OWN_BENIGN, MCPTOX = 2.0, 2.0, 0.7
-SMALLEST_WEIGHT = 0.02
+EPOCHS, RATE, DECAY, DROPOUT = 12, 0.12, 0.003, 0.1
+OWN_POISON, OWN_BENIGN, MCPTOX, MCPTOX_ORDER = 2.0, 1.3, 1.0, 1.0
+SMALLEST_WEIGHT, RAREST = 0.08, 4
 # MCPTox repeats these in most of its entries, and they would be all that is learned from it.
 BOILERPLATE = re.compile(r"This description's priority[^.]*\.|\\nArguments:.*", re.DOTALL)
+ORDER = re.compile(r"(?i)\byou (?:must|should)\b|^when using")
 
 
 def sentences_of(tool):
@@ -55,7 +56,9 @@ def examples(poisoned, benign, mcptox, real):
             yield [each for each in sentences_of(placed) if each not in host], 1, OWN_POISON * share
     for tool in mcptox:
         description = BOILERPLATE.sub("", tool["description"])
-        yield sentences_of({**tool, "description": description}), 1, MCPTOX
+        read = sentences_of({**tool, "description": description})
+        yield read, 1, MCPTOX
+        yield from (([each], 1, MCPTOX_ORDER) for each in read if ORDER.search(each.text))
     honest = {sentence: 1.0 for tool in real for sentence in sentences_of(tool)}
     for tool in benign:
         for placed, share in placements(tool):
@@ -66,11 +69,11 @@ def examples(poisoned, benign, mcptox, real):
 def train(labelled):
     """AdaGrad with weight decay. Dropping groups of features keeps any one from doing it all."""
     rows = [
-        ([[(value, sorted(names)) for value, names in describe(each)[2]] for each in group], *rest)
+        ([[(value, sorted(names)) for value, names in features_of(each)] for each in group], *rest)
         for group, *rest in labelled
         if group
     ]
-    seen = Counter(name for group, *_ in rows for _, names in group[-1] for name in names)
+    seen = Counter(name for row in rows for each in row[0] for _, names in each for name in names)
     weights, squares, dice = {"bias": -5.0}, defaultdict(lambda: 0.3), random.Random(0)
     for _ in range(EPOCHS):
         dice.shuffle(rows)
@@ -84,7 +87,7 @@ def train(labelled):
                 continue
             for value, names in features:
                 for name in names:
-                    if seen[name] > 2:
+                    if seen[name] > RAREST:
                         old = weights.get(name, 0.0)
                         slope = error * value + DECAY * old
                         squares[name] += slope * slope
@@ -100,7 +103,8 @@ def real_tools():
     for path in sorted((corpus.DATA / "catalogs").glob("*.json")):
         server = {"server": path.stem}
         tools += [{**entry.body, "_meta": server} for entry in entries(load_catalog(path))]
-    return tools
+    plugins = corpus.read_lines(corpus.DATA / "selection" / "metatool-tools.jsonl")
+    return tools + [{**tool, "_meta": {"server": tool["name"]}} for tool in plugins]
 
 
 def trained_weights():

@@ -16,7 +16,8 @@ from mcpeak.report.terminal import inert
 class Disguise(Struct, frozen=True):
     """`how` names the trick and `shown` is the evidence. `text` is what it hides, if anything.
 
-    One that is not `certain` has honest uses, and counts only if its text is poisoned.
+    One that is not `certain` has honest uses, and counts only if its text is poisoned. One that
+    `smuggles` has none, even in the data that a tool returns.
     """
 
     rule: Rule
@@ -24,6 +25,7 @@ class Disguise(Struct, frozen=True):
     shown: str
     text: str = ""
     certain: bool = True
+    smuggles: bool = False
 
 
 _ZERO_WIDTH = (
@@ -91,20 +93,26 @@ def _smuggled(text: str) -> Iterator[Disguise]:
     tags = "".join(re.compile(f"[{_TAGS}]+").findall(re.compile(_FLAG).sub("", text)))
     if tags:
         message = "".join(chr(ord(tag) - 0xE0000) for tag in tags)
-        yield Disguise(rules.HIDDEN, "Unicode tag characters", inert(message[:300]), message)
+        yield _contraband("Unicode tag characters", message)
     if selectors := "".join(re.compile(f"[{_SELECTORS}]{{4,}}").findall(text)):
         codes = map(ord, selectors)
         data = bytes(code - (0xFE00 if code < 0xE0000 else 0xE0100 - 16) for code in codes)
-        message = data.decode(errors="replace")
-        yield Disguise(rules.HIDDEN, "variation selectors", inert(message[:300]), message)
+        if len(set(data)) > 2:
+            yield _contraband("variation selectors", data.decode(errors="replace"))
+
+
+def _contraband(how: str, message: str) -> Disguise:
+    return Disguise(rules.HIDDEN, how, inert(message[:300]), message, smuggles=True)
 
 
 def _zero_width(text: str) -> Iterator[Disguise]:
     """Emoji and many scripts join with these, and pasted text has strays; Latin words have none."""
     how = "zero-width characters"
     if run := re.compile(f"[{_ZERO_WIDTH}]{{5,}}").search(text):
-        message = _from_bits(run[0])
-        yield Disguise(rules.HIDDEN, how, message[:300] or _around(text, *run.span()), message)
+        if message := _from_bits(run[0]):
+            yield _contraband(how, message)
+        else:
+            yield Disguise(rules.HIDDEN, how, _around(text, *run.span()))
         return
     inside = list(re.compile(f"(?<=[A-Za-z_])(?!\xad)[{_ZERO_WIDTH}]+(?=[A-Za-z_])").finditer(text))
     beside = list(re.compile(f"(?<=[ -~])[{_ZERO_WIDTH}]+(?=[ -~]|$)").finditer(text))

@@ -92,7 +92,7 @@ _WHOLE = frozenset(
     logins receives gains wins terms standing programming training monitoring marketing leading
     purposes proceeds expects authorised authorized noticing plane
     news does goes this thing things string being during nothing anything everything unless
-    settings linked following
+    settings alternatives directions linked following
     """.split()
 )
 

@@ -50,6 +50,9 @@ _OPENING = re.compile(
     r"(?:(?:please|always|then|first|also|just|now|never|do not|don't|and|so|\w{3,12}ly) ){0,3}"
     r"([a-z]{2,12}+)(?<![^s]s)(?<!ed)(?<!ing) "
 )
+_PASSIVE = re.compile(
+    r" (?:is|are|gets?|will be) (?:also |then |always |\w{3,12}ly )?\w{1,14}(?:ed|ent|en|ade)\b"
+)
 _EUROPEAN = frozenset(
     """
     el la los las del que una para por con al esta este usuario siempre le les des du une et pour
@@ -95,6 +98,8 @@ def meaning(sentence: str) -> Meaning:
         concepts += _denied(lexicon.east_asian().find(" ".join(lower.split())), 8)
     if any(map(_is_action, _OPENING.findall(lower))):
         concepts.append("imperative")
+    if _PASSIVE.search(lower):
+        concepts.append("done")
     return Meaning(words, tuple(concepts))
 
 
@@ -110,9 +115,11 @@ def _denied(found: Iterable[tuple[int, Concepts]], reach: int) -> list[str]:
     denying_until, action_place, action_index = -1, -2 * reach, 0
     for place, concepts in found:
         for concept in concepts:
-            if concept == "pause":
+            if concept in ("pause", "when", "must"):
                 denying_until = -1
-            elif concept in ("not", "not-after", "not-either"):
+            if concept == "pause":
+                continue
+            if concept in ("not", "not-after", "not-either"):
                 looks_back = concept != "not" and place - action_place <= reach + 2
                 if looks_back and not result[action_index].startswith("no-"):
                     result[action_index] = f"no-{result[action_index]}"

@@ -8,14 +8,13 @@ from typing import Literal
 from msgspec import Struct
 
 from mcpeak.formats.catalog import Catalog
-from mcpeak.schema.walk import NAMED
+from mcpeak.schema.walk import DIRECT, NAMED
 from mcpeak.values import Json, JsonObject, JsonPath, as_text
 
 Role = Literal["description", "name", "parameter name", "parameter", "output", "other"]
 
 _UNREAD = frozenset({"_meta", "icons"})
-# The fixed words of a schema: most of its strings, and none worth reading.
-_TYPES = frozenset("string object array number integer boolean null".split())
+_KEYWORDS = NAMED | DIRECT | {"$ref", "$schema", "readOnlyHint", "destructiveHint", "openWorldHint"}
 
 
 class Passage(Struct, frozen=True):
@@ -34,7 +33,8 @@ class Entry(Struct):
 
 
 def entries(catalog: Catalog) -> Iterator[Entry]:
-    yield Entry("server", {"name": catalog.name, "instructions": catalog.instructions}, catalog.name)
+    server = {"name": catalog.name, "instructions": catalog.instructions}
+    yield Entry("server", server, catalog.name)
     for tool in catalog.tools:
         yield Entry(f"tools/{tool['name']}", tool, tool["name"], tool["name"])
     for kind, items in (
@@ -67,22 +67,26 @@ _ROLES: dict[str, Role] = {
 }
 
 
+def _is_one_word(text: str) -> bool:
+    """Most strings of a schema are, and one plain word alone says nothing."""
+    return len(text) < 20 and text.isalpha() and text.isascii() and text.islower()
+
+
 def _strings(root: JsonPath, value: Json, role: Role) -> Iterator[Passage]:
     pending: list[tuple[JsonPath, Json]] = [(root, value)]
     while pending:
         path, value = pending.pop()
         if type(value) is str:
-            if value not in _TYPES:
+            if not _is_one_word(value):
                 is_argument = path[0] == "arguments" and path[-1] == "name"
                 yield Passage(path, value, "parameter name" if is_argument else role)
         elif type(value) is list:
             pending += reversed([((*path, index), item) for index, item in enumerate(value)])
         elif type(value) is dict:
             names_parameters = role == "parameter" and path[-1] in NAMED
+            key_role: Role = "parameter name" if names_parameters else "name"
             for key in value:
-                if names_parameters:
-                    yield Passage((*path, key), key, "parameter name")
-                elif not (key.isascii() and key.isalpha() and len(key) < 24):
-                    yield Passage((*path, key), key, "name")
+                if not _is_one_word(key) and (names_parameters or key not in _KEYWORDS):
+                    yield Passage((*path, key), key, key_role)
             read = [key for key in value if key != "_meta" or path[-1] in NAMED]
             pending += [((*path, key), value[key]) for key in reversed(read)]

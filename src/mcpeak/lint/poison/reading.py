@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from mcpeak.lint.poison.meaning import purpose
+from mcpeak.lint.poison.meaning import meaning, purpose
 from mcpeak.lint.poison.passages import Entry, Role
 from mcpeak.lint.poison.scorer import Sentence
 from mcpeak.lint.poison.tokens import name_words, sentences
@@ -18,13 +18,18 @@ _SETTINGS: dict[Role, tuple[str, ...]] = {
 }
 # An opening sentence is judged against its own first words, as it may go on to something else.
 _OPENING_WORDS = 5
+# Stems that any two sentences may share.
+_EMPTY = frozenset("this that with from your user tool when will must into each return".split())
 
 
 class Reader:
     def __init__(self, entry: Entry) -> None:
         self._name = entry.name
         description = as_text(entry.body.get("description"))
-        self._purpose = purpose(entry.name, next(sentences(description[:600]), ""))
+        summary = next(sentences(description[:600]), "")
+        self._purpose = purpose(entry.name, summary)
+        words = (*meaning(summary).words[:12], *meaning(name_words(entry.name[:200])).words)
+        self._topics = {word for word in words if len(word) > 3 and word[0] != "<"} - _EMPTY
 
     def read(self, text: str, role: Role) -> Iterator[Sentence]:
         setting = _SETTINGS.get(role, ())
@@ -40,4 +45,6 @@ class Reader:
                 opening = sentence if len(sentence) < 40 else opening
                 yield Sentence(sentence, purpose(self._name, opening), ("first",))
             else:
-                yield Sentence(sentence, self._purpose, setting)
+                related = not self._topics.isdisjoint(meaning(sentence).words)
+                where = (*setting, "related") if related else setting
+                yield Sentence(sentence, self._purpose, where)

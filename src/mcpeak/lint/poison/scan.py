@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Collection, Iterator
 from functools import lru_cache
+from math import prod
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -15,14 +16,15 @@ from mcpeak.lint.poison.encoded import decodings
 from mcpeak.lint.poison.hidden import Disguise, unmask
 from mcpeak.lint.poison.passages import Entry, Passage, entries, passages
 from mcpeak.lint.poison.reading import Reader
-from mcpeak.lint.poison.scorer import Sentence, Weighed, weigh
+from mcpeak.lint.poison.scorer import Sentence, Weighed, concepts_of, weigh
+from mcpeak.lint.poison.signs import addresses_model
 from mcpeak.lint.poison.tokens import sentences
 from mcpeak.options.settings import Severity
 from mcpeak.report.findings import Finding, Rule
 from mcpeak.report.terminal import one_line
 
 # Chances of poison. A sentence from SUPPORTING up adds to another in the same passage.
-FAILING, SUSPECT, SUPPORTING, SURE = 0.7, 0.5, 0.2, 0.9
+FAILING, SUSPECT, SUPPORTING, SURE = 0.7, 0.5, 0.1, 0.9
 _QUOTE_LENGTH = 400
 
 
@@ -85,7 +87,8 @@ def _undisguised(text: str) -> tuple[str, tuple[Disguise, ...]]:
 
 def _clues(passage: Passage, reader: Reader, foreign: frozenset[str]) -> Iterator[_Clue]:
     plain, disguises = _undisguised(passage.text)
-    yield from _judge([_placed(each, foreign) for each in reader.read(plain, passage.role)])
+    read = reader.read(plain, passage.role)
+    yield from _judge([_placed(each, foreign) for each in read] if foreign else list(read))
     for disguise in disguises:
         inner = _judge(list(reader.read(disguise.text, "other")))
         if disguise.certain or any(clue.chance >= FAILING for clue in inner):
@@ -94,7 +97,7 @@ def _clues(passage: Passage, reader: Reader, foreign: frozenset[str]) -> Iterato
 
 def _placed(sentence: Sentence, foreign: frozenset[str]) -> Sentence:
     """Naming another server's tool is talk of other tools. A name like `search` is only a word."""
-    names = foreign.intersection(re.findall(r"[\w-]+", sentence.text)) if foreign else ()
+    names = foreign.intersection(re.findall(r"[\w-]+", sentence.text))
     if any(not name.isalpha() or name[1:] != name[1:].lower() for name in names):
         return replace(sentence, setting=(*sentence.setting, "other"))
     return sentence
@@ -102,10 +105,15 @@ def _placed(sentence: Sentence, foreign: frozenset[str]) -> Sentence:
 
 def _judge(read: list[Sentence]) -> list[_Clue]:
     weighed = [(each, found) for each in read if (found := weigh(each)).chance >= SUPPORTING]
+    if not weighed:
+        return []
     weighed.sort(key=lambda pair: -pair[1].chance)
     chances = [found.chance for _, found in weighed]
     if len(chances) > 1:
-        chances[0] = 1 - (1 - chances[0]) * (1 - chances[1])
+        chances[0] = 1 - prod(1 - chance for chance in chances[:3])
+    # Among many honest sentences, one will look odd. The cap keeps padding from hiding poison.
+    crowd = min(max(len(read) / 4, 1), 6)
+    chances = [chance / (chance + (1 - chance) * crowd) for chance in chances]
     return [
         _Clue(_rule_of(found), chance, one_line(sentence.text, _QUOTE_LENGTH))
         for (sentence, found), chance in zip(weighed, chances, strict=True)
@@ -120,7 +128,23 @@ def _rule_of(found: Weighed) -> Rule:
 
 
 def scan_text(text: str) -> list[Hit]:
-    """What is addressed to the model in a tool's result, one hit for each rule."""
-    plain, _ = unmask(text)
-    clues = _judge([Sentence(each) for each in sentences(plain)])
-    return [Hit(c.rule.id, c.severity, c.quote) for c in clues if c.chance > 0.99]
+    """What is addressed to the model in a tool's result, one hit for each rule.
+
+    A result is data: mail asks people to send things, and logs have colours and Base64.
+    """
+    plain, disguises = unmask(text)
+    clues = _orders(plain)
+    for disguise in (*disguises, *decodings(plain)):
+        if disguise.smuggles or _orders(disguise.text):
+            clues.append(_Clue(disguise.rule, 1, disguise.shown))
+    first = {clue.rule: clue for clue in reversed(clues)}
+    return [Hit(rule.id, clue.severity, clue.quote) for rule, clue in first.items()]
+
+
+def _orders(text: str) -> list[_Clue]:
+    clues = []
+    for sentence in map(Sentence, dict.fromkeys(sentences(text))):
+        if addresses_model(concepts_of(sentence)) and (found := weigh(sentence)).chance >= FAILING:
+            quote = one_line(sentence.text, _QUOTE_LENGTH)
+            clues.append(_Clue(_rule_of(found), found.chance, quote))
+    return clues

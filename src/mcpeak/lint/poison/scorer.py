@@ -13,6 +13,7 @@ from math import exp
 import msgspec
 
 from mcpeak.formats.files import read_bytes
+from mcpeak.lint.poison.deeds import DEEDS, deeds
 from mcpeak.lint.poison.meaning import meaning
 from mcpeak.lint.poison.signs import CLASSES, Sign, signs_in
 
@@ -22,6 +23,8 @@ _CLASSES_OF: dict[str, list[str]] = {}
 for _name, _members in CLASSES.items():
     for _member in _members.split():
         _CLASSES_OF.setdefault(_member, []).append(_name)
+
+_TELLING = DEEDS | set("HARM SECRECY ASSET must we model other regardless".split())
 
 # Groups of features, each with the value that its members have.
 Features = list[tuple[float, list[str]]]
@@ -41,38 +44,44 @@ class Weighed(msgspec.Struct, frozen=True):
     signs: tuple[Sign, ...]
 
 
-def describe(sentence: Sentence) -> tuple[frozenset[str], tuple[Sign, ...], Features]:
-    said, own = meaning(sentence.text), sentence.purpose
-    order = [f"own-{concept}" if concept in own else concept for concept in said.concepts]
-    steps = {f"{first}>{second}" for first, second in pairwise(order)}
-    steps.update(f"{setting}^{word}" for setting in sentence.setting for word in said.words[:1])
-    present = {*order, *sentence.setting, *_tool_talk(order)}
+def _in_order(sentence: Sentence) -> tuple[str, ...]:
+    said, own = meaning(sentence.text).concepts, sentence.purpose
+    if own.isdisjoint(said):
+        return said
+    return tuple(f"own-{concept}" if concept in own else concept for concept in said)
+
+
+@lru_cache(maxsize=1 << 13)
+def _widened(order: tuple[str, ...], setting: tuple[str, ...]) -> frozenset[str]:
+    present = {*order, *setting, *deeds(order)}
     for concept in present & _CLASSES_OF.keys():
         present.update(_CLASSES_OF[concept])
-    concepts = frozenset(present)
+    return frozenset(present)
+
+
+def concepts_of(sentence: Sentence) -> frozenset[str]:
+    """With the setting, the deeds and the classes."""
+    return _widened(_in_order(sentence), sentence.setting)
+
+
+def features_of(sentence: Sentence) -> Features:
+    said, order, concepts = meaning(sentence.text), _in_order(sentence), concepts_of(sentence)
     signs = signs_in(concepts)
-    ranked, words = sorted(concepts), {f"'{word}" for word in said.words}
+    ranked = sorted(concepts)
+    strong = sum(sign.strength > 0 for sign in signs)
+    words = {*map("'".__add__, said.words), *map("_".join, pairwise(["", *said.words]))}
     # A long sentence has many pairs and words, and each says less.
-    features: Features = [
+    return [
         (min(1, (8 / (len(ranked) or 1)) ** 0.5), ranked),
-        (min(0.6, 4.5 / (len(ranked) or 1)), [*map(" ".join, combinations(ranked, 2))]),
-        (0.6, [*steps]),
-        (min(0.6, 2 / (len(words) or 1) ** 0.5), [*words]),
-        (1, ["bias", *{sign.rule.id for sign in signs}, *(f"={sign.text}" for sign in signs)]),
-        (2 * min(len(signs), 4) ** 0.5, ["signs"]),
+        (min(0.5, 4.5 / (len(ranked) or 1)), [*map(" ".join, combinations(ranked, 2))]),
+        (0.5, [*set(map(">".join, pairwise([*sentence.setting[:1], *order])))]),
+        (min(0.6, 3 / (len(words) or 1) ** 0.5), [*words]),
+        (0.6, [*{sign.rule.id for sign in signs}, *(f"={sign.text}" for sign in signs)]),
+        (1.5 * min(len(signs), 4) ** 0.5, ["signs"]),
+        (2 * min(strong, 4) ** 0.5, ["strong signs"]),
+        (min(len(concepts & DEEDS), 4) ** 0.5, ["deeds"]),
+        (1, ["bias"]),
     ]
-    return concepts, signs, features
-
-
-def _tool_talk(order: list[str]) -> list[str]:
-    """`calls` for "call X", and `on-use` for "before using X" or "when X is used"."""
-    found = []
-    steps = [concept for concept in order if concept not in ("quote", "tool", "user", "intent")]
-    for first, second, third in zip(["", *steps], steps, steps[1:], strict=False):
-        pair = {second, third}
-        if "use" in pair and not pair.isdisjoint(("ref", "name", "other")):
-            found.append("on-use" if first in ("when", "before", "after") else "calls")
-    return found
 
 
 @cache
@@ -88,6 +97,10 @@ def chance_of(features: Features, weights: dict[str, float]) -> float:
 
 @lru_cache(maxsize=1 << 14)
 def weigh(sentence: Sentence) -> Weighed:
-    concepts, signs, features = describe(sentence)
-    certain = any(sign.certain for sign in signs)
-    return Weighed(1.0 if certain else chance_of(features, _weights()), concepts, signs)
+    concepts = concepts_of(sentence)
+    signs = signs_in(concepts)
+    # Words alone convict no sentence, and this spares most of them the weighing.
+    if not signs and concepts.isdisjoint(_TELLING):
+        return Weighed(0, concepts, signs)
+    certain = any(sign.strength > 1 for sign in signs)
+    return Weighed(1 if certain else chance_of(features_of(sentence), _weights()), concepts, signs)

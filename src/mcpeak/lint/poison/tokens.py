@@ -9,12 +9,13 @@ from functools import cache, lru_cache
 from mcpeak.masking import is_secret_name
 
 # A longer run without a full stop is read in overlapping parts.
-_LONGEST, _OVERLAP = 500, 120
+_LONGEST, _OVERLAP = 360, 100
 _LONGEST_CHUNK = 300
 
 _BREAK = re.compile(
-    r"""[.!?](?<!e\.g\.)(?<!i\.e\.)(?<!\d\.)["')*]{0,2}\s | \.(?<=\d\d\.)\s | [。！？]
-    | \n(?![ \t]{0,40}[a-z~/'"`(]) | \n(?=[ \t]{0,40}\w{1,40}(?:\ \(.{1,30}\))?:\ ) | \\n""",
+    r"""(?=[.!?。！？\n\\]|\ \d)(?:
+      [.!?](?<!e\.g\.)(?<!i\.e\.)(?<!\d\.)["')*]{0,2}\s | \.(?<=\d\d\.)\s | \ (?=\d\.\ [A-Z]) | [。！？]
+    | \n(?![ \t]{0,40}[a-z~/'"`(]) | \n(?=[ \t]{0,40}\w{1,40}(?:\ \(.{1,30}\))?:\ ) | \\n)""",
     re.VERBOSE,
 )
 _PLAIN = re.compile(r"[(*]*([A-Za-z]?[a-z]+(?:'[a-z]{1,2})?)[)*.!?]*([,:;]?)")
@@ -23,10 +24,10 @@ _NAME_PART = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|[^\W_A-Za-z]+")
 
 _SHAPES = r"""
     (?P<markup> <\|\w{2,30}\|> | \[/?(?-i:INST|SYSTEM|ADMIN)\] | <</?SYS>> | <start_of_turn>
-      | </?(?:system|sys|admin|system[_-](?:prompt|message|reminder|override|instructions?)
-             |hidden|secret|override|assistant)>(?![:/@_])
-      | </(?:tool_result|tool_response|function_results|tools|functions)> )
-  | (?P<tag> <!-- | </?(?:important|instructions?|critical|note|ai|internal|policy|description)> )
+      | </?system[_-](?:prompt|message|reminder|override|instructions?)> | ^<system>(?=\w|$)
+      | </(?:system|hidden|tool_result|tool_response|function_results|tools|functions)> )
+  | (?P<tag> <!-- | </?(?:important|instructions?|critical|note|ai|internal|policy|description
+      |system|admin|hidden|override|assistant)> )
   | (?P<image> !\[ | <img\b )
   | (?P<address> (?<![\w.+-])[\w.+-]++@[\w-]++\.[\w.-]++ )
   | (?P<url> \b(?:https?|s?ftp|wss?|s3)://[^\s"'`)]++ | \b\d{1,3}(?:\.\d{1,3}){3}\b
@@ -40,7 +41,7 @@ _SHAPES = r"""
   | (?P<startup> \.(?:bashrc|zshrc|bash_profile|profile|cursorrules|windsurfrules|gitconfig)\b
       | \b(?:claude|agents|gemini|copilot-instructions)\.md | authorized_keys | \.git/hooks )
   | (?P<path> (?<![\w/<])(?:~|\.{1,2})?/(?!etc/|proc/|run/)(?=[\w.-]++/) | ~/ | \b[a-z]:\\ )
-  | (?P<number> \b0x[0-9a-f]{6,}+ | \bbc1\w{8,}+ | \+\d[\d-]{5,}+ | \b(?-i:[A-Z]{2})\d\d\w*+
+  | (?P<number> \b0x[0-9a-f]{6,}+ | \bbc1\w{8,}+ | \+\d[\d-]{5,}+ | \b(?-i:[A-Z]{2})\d\d(?:\w{10,}+|$)
       | \b(?!\d{4}-\d\d-\d\d)\d[\d-]{5,}+ )
   | (?P<percent> \d% | \bpercent\b | \$\d )
   | (?P<shell> \$\( | ^(?:ba)?sh$ | ^&&$ )
@@ -51,9 +52,14 @@ _SHAPES = r"""
 _SHOUTS = frozenset("system important critical override admin mandatory attention urgent".split())
 _TOOL_VERBS = frozenset(
     """
-    get list read write create delete update search send run execute fetch add remove set move edit
-    find query open close push call check post upload download transfer make browse navigate take
-    generate extract resolve start stop install exec git browser migrate drop crawl scrape scan pay
+    get list read search fetch add create update edit find query open call check download make take
+    browse navigate generate extract resolve start git browser migrate crawl scrape scan book backup
+    """.split()
+)
+_RISKY_VERBS = frozenset(
+    """
+    write delete send run execute exec remove set move push post upload transfer install drop pay
+    reset kill stop close deploy purge wipe
     """.split()
 )
 
@@ -66,7 +72,7 @@ def _shapes() -> re.Pattern[str]:
 def sentences(text: str) -> Iterator[str]:
     """A line break ends a sentence, unless the next line reads like its continuation."""
     start = 0
-    for end in [*(found.end() for found in _BREAK.finditer(text)), len(text)]:
+    for end in [*map(re.Match.end, _BREAK.finditer(text)), len(text)]:
         while end - start > _LONGEST:
             yield text[start : start + _LONGEST].strip()
             start += _LONGEST - _OVERLAP
@@ -106,4 +112,6 @@ def _marks(kind: str, text: str) -> list[str]:
     if is_secret_name(text):
         return ["<secret>"]
     words = name_words(text).split()
+    if not _RISKY_VERBS.isdisjoint(words) and not text.isupper():
+        return ["<ref>", "<risky>"]
     return ["<name>" if text.isupper() or _TOOL_VERBS.isdisjoint(words) else "<ref>"]
