@@ -39,6 +39,7 @@ READ_ONLY = ToolAnnotations(readOnlyHint=True, openWorldHint=False)
 @server.tool(annotations=READ_ONLY)
 async def count(context: Context) -> list[int]:
     """Count to three, slowly."""
+    await context.info("Counting.")
     for step in (1, 2, 3):
         await context.report_progress(step, 3)
         await anyio.sleep(0.12)

@@ -78,7 +78,8 @@ def test_the_defects_of_the_sqlite_server_are_found(tmp_path):
     run = mcpeak(
         "conform", "--json", "--allow-tool", "append_insight", "--", *real.sqlite(tmp_path)
     )
-    assert found(run, "high", "medium") == {"conform/negotiated-only", "conform/unknown-tool"}
+    assert found(run, "high", "medium") == {"conform/unknown-tool"}
+    assert "conform/negotiated-only" in found(run)
     rules = (
         "unknown-method resource-missing prompt-unknown log-capability parse-error cursor-invalid"
     )

@@ -51,13 +51,15 @@ def test_a_server_that_listens_everywhere_is_told():
         (("stdio", E, ""), "stateless-capabilities", "stateless"),
         (("http", E, "+two"), "stateless-answer", "stateless"),
         (("http", E, "+two"), "stateless-retry", "stateless"),
+        (("stdio", D, ""), "log-capability", "log-capability"),
+        (("stdio", D, ""), "negotiated-only", "negotiated-only"),
         (("stdio", D, ""), "parse-error-crash", "parse-error"),
         (("stdio", D, ""), "unknown-method-crash", "unknown-method"),
         (("http", E, ""), "unknown-method-crash", "unknown-method"),
         (("stdio", D, ""), "unknown-method-silence", "unknown-method"),
     ],
 )
-def test_other_forms_of_a_fault_fail_the_run_once(setting, fault, rule):
+def test_a_grave_fault_fails_the_run_once(setting, fault, rule):
     report = judge(*setting, fault)
     assert faults_in(report) == {rule_id(rule)}, report.findings
     assert report.status == "failed"

@@ -1,10 +1,11 @@
-"""The tool calls that a session makes, within the policy. Many rules judge the same few."""
+"""The work that a session asks of a server, within the policy. Many rules judge the same calls."""
 
 from __future__ import annotations
 
 import asyncio
 import re
 from math import inf
+from typing import Any
 
 from msgspec import Struct
 
@@ -26,6 +27,7 @@ NO_SUCCESS = "no call succeeded; give working arguments with --fixtures"
 _LIMITED_CALLS = 2
 # Unless --timeout says otherwise. A slow tool is no fault, and other tools show the same rules.
 _PATIENCE_SECONDS = 3.0
+_SAMPLE = 10
 
 
 class Trial(Struct):
@@ -106,8 +108,7 @@ def start_call(
     session.spent[tool["name"]] += 1
     client = client or session.client
     request = client.build("tools/call", {"name": tool["name"], **params})
-    timeout = session.subject.settings.timeout or _PATIENCE_SECONDS
-    return client.send(request, headers=headers, timeout=timeout)
+    return client.send(request, headers=headers, timeout=patience(session))
 
 
 async def call(
@@ -117,23 +118,38 @@ async def call(
     headers: HeaderChanges | None = None,
     client: Client | None = None,
 ) -> Outcome:
-    """A tool that is slow or crashes is noted here, and leaves its rule untested."""
-    name = tool["name"]
+    started = start_call(session, tool, params, headers, client)
+    return await _survive(session, started, tool=tool["name"], input=params.get("arguments"))
+
+
+async def _survive(session: Session, started: Call, **blame: Any) -> Outcome:
+    """Work that is slow or crashes is noted here, and leaves its rule untested."""
     try:
-        return await session.outcome(start_call(session, tool, params, headers, client))
+        return await session.outcome(started)
     except CallTimeout as error:
         reason = f"{error.message[:-1]}; raise --timeout"
-        session.ledger.skip(reason, tool=name)
+        if "tool" in blame:
+            session.ledger.skip(reason, tool=blame["tool"])
         try:
             await session.barrier(timeout=GRACE_SECONDS)
         except WireError:
             await restart(session)
     except WireError as error:
-        reason = "the call ended the connection"
-        fields = {"tool": name, "input": params.get("arguments"), "stderr": error.stderr}
-        session.crashes.append(Fault(error.message, error.message, **fields))
+        reason = "the request ended the connection"
+        session.crashes.append(Fault(error.message, error.message, stderr=error.stderr, **blame))
         await restart(session)
     raise Untested(reason)
+
+
+async def sample(session: Session, method: str, requests: list[JsonObject]) -> None:
+    """Sends the first few, for the rules that watch their results."""
+    for params in requests[:_SAMPLE]:
+        started = session.client.start(method, params, timeout=patience(session))
+        await _survive(session, started, location=f"messages/{method}", input=params)
+
+
+def patience(session: Session) -> float:
+    return session.subject.settings.timeout or _PATIENCE_SECONDS
 
 
 @once

@@ -12,6 +12,8 @@ from mcpeak.values import Json
 from mcpeak.wire.messages import LISTS, Reply
 
 _TOOLS_COMPARED = 5
+# Each is called four times on every instance.
+_QUICK_SECONDS = 0.4
 
 
 def are_several(session: Session) -> bool:
@@ -34,19 +36,22 @@ async def agree(session: Session) -> None:
         return
     try:
         try:
-            tried = [each for each in await repeatable(session) if hint(each.tool, "readOnlyHint")]
+            tried = [
+                each
+                for each in await repeatable(session)
+                if hint(each.tool, "readOnlyHint") and each.seconds < _QUICK_SECONDS
+            ]
         except Untested:
             tried = []
         work: list[str | Trial] = [*session.listings, *tried[:_TOOLS_COMPARED]]
-        steady = [(each, await _compare(session, each)) for each in work]
+        steady = [(each, await _compare(session, each, "depends on the instance")) for each in work]
         if session.stateless:
             await _retry_elsewhere(session)
         if session.subject.target.command:
             await session.subject.server.restart_instance(0)
-            _turn_to(session, 0)
-            for each, before in steady:
-                if before and _answer(after := await _send(session, each)) != _answer(before):
-                    raise _differs(each, after, "changed when its instance was restarted")
+            # An answer that has changed on the other instances too has changed with the time.
+            for each in [each for each, same in steady if same]:
+                await _compare(session, each, "changed when its instance was restarted")
     finally:
         _turn_to(session, 0)
 
@@ -67,20 +72,20 @@ def _differs(work: str | Trial, outcome: Outcome, how: str) -> Exception:
     return outcome.fault(f"The answer to a call {how}.", tool=work.name, input=work.arguments)
 
 
-async def _compare(session: Session, work: str | Trial) -> Outcome | None:
-    """The answer that all give, or None where one instance alone does not repeat itself."""
+async def _compare(session: Session, work: str | Trial, how: str) -> bool:
+    """False where an instance does not repeat its own answer, so that nothing can be said."""
     rounds: list[list[Outcome]] = [[], []]
     for outcomes in rounds:
         for index in range(len(session.subject.server.instances)):
             _turn_to(session, index)
             outcomes.append(await _send(session, work))
     first, second = ([_answer(each) for each in outcomes] for outcomes in rounds)
-    if first != second or (isinstance(work, Trial) and _answer(work.outcome) != first[0]):
-        return None
+    if first != second:
+        return False
     for outcome in rounds[0]:
         if _answer(outcome) != first[0]:
-            raise _differs(work, outcome, "depends on the instance")
-    return rounds[0][0]
+            raise _differs(work, outcome, how)
+    return True
 
 
 async def _retry_elsewhere(session: Session) -> None:

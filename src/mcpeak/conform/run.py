@@ -22,6 +22,9 @@ from mcpeak.report.findings import CheckStatus
 from mcpeak.tasks import all_or_none
 from mcpeak.wire.revisions import HANDSHAKE, STATELESS, named_revisions
 
+# At once. A small server's backlog of connections overflows at five, and loses the next.
+_HTTP_PROBES = 4
+
 
 def chosen_rules(names: Sequence[str]) -> list[Requirement]:
     """By id, with or without its family. No name chooses all."""
@@ -182,7 +185,15 @@ class Run:
     async def _pipeline(self, probes: list[Requirement]) -> list[Requirement]:
         """Returns those that met a crash or a hang, which must run alone to find whose it is."""
         self.session.alone = False
-        errors = await asyncio.gather(*map(self._attempt, probes))
+        slots = asyncio.Semaphore(
+            _HTTP_PROBES if self.session.subject.target.urls else len(probes) + 1
+        )
+
+        async def attempt(requirement: Requirement) -> WireError | None:
+            async with slots:
+                return await self._attempt(requirement)
+
+        errors = await all_or_none(map(attempt, probes))
         self.session.alone = True
         failed = {each: error for each, error in zip(probes, errors, strict=True) if error}
         if failed and not await self._revive():

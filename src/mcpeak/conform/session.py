@@ -12,7 +12,7 @@ from mcpeak.conform.outcome import Outcome
 from mcpeak.conform.passive import Watch
 from mcpeak.conform.requirement import Fault, NotApplicable, Untested
 from mcpeak.conform.seen import is_message
-from mcpeak.errors import HttpFailure, SessionLost
+from mcpeak.errors import CallTimeout, HttpFailure, SessionLost
 from mcpeak.formats.catalog import Catalog
 from mcpeak.options.conform import ConformOptions
 from mcpeak.probing.repeat import option_flags
@@ -35,6 +35,8 @@ INVENTED_VERSION = "1999-01-01"
 FUTURE_VERSION = "2099-01-01"
 # How long something that is due at once may lag behind a later request's reply.
 GRACE_SECONDS = 1.0
+# The same for a refusal that may have to look something up first.
+_LOOKUP_SECONDS = 4.0
 _QUIET_SECONDS = 0.2
 _FRAMES_KEPT = 20_000
 
@@ -161,9 +163,13 @@ class Session:
     async def ask(
         self, method: str, params: Json = None, headers: HeaderChanges | None = None
     ) -> Outcome:
-        """A valid request, which gets the whole timeout."""
+        """A valid request. It gets the whole timeout, and being slower still is no fault."""
         call = self.client.send(self.client.build(method, params), headers=headers)
-        return await self.outcome(call)
+        try:
+            return await self.outcome(call)
+        except CallTimeout as error:
+            await self.barrier()
+            raise Untested(f"{error.message[:-1]}; raise --timeout") from None
 
     async def outcome(self, call: Call) -> Outcome:
         self._awaited = call if self.errors_lack_ids else None
@@ -188,7 +194,8 @@ class Session:
             await asyncio.wait([call.reply], timeout=_QUIET_SECONDS)
         finally:
             self._awaited = None
-        if not call.reply.done() and not await self.arrives(call.reply):
+        instant = request["method"] in ("ping", "server/discover", INVENTED)
+        if not await self.arrives(call.reply, GRACE_SECONDS if instant else _LOOKUP_SECONDS):
             client.connection.forget(call)
             client.transport.abandon(call.id)
             return Outcome(Reply({}), call.exchange)
@@ -197,9 +204,9 @@ class Session:
     async def refusal(self, method: str, params: Json = None) -> Outcome:
         return await self.provoke(self.client.build(method, params))
 
-    async def arrives(self, future: asyncio.Future[Any]) -> bool:
+    async def arrives(self, future: asyncio.Future[Any], grace: float = GRACE_SECONDS) -> bool:
         """For what is due at once. Only a server at fault makes this wait."""
-        for pause in (0, GRACE_SECONDS):
+        for pause in (0, grace):
             if not future.done():
                 await self.barrier()
                 await asyncio.wait([future], timeout=pause)
@@ -231,6 +238,7 @@ class Session:
 
     async def opened(self, exchange: Exchange) -> Outcome:
         """The head of a response that may never end."""
+        await asyncio.wait([exchange.opened], timeout=_QUIET_SECONDS)
         if not await self.arrives(exchange.opened):
             raise Untested("the server sent no response head")
         if not exchange.is_stream:

@@ -267,7 +267,6 @@ class Handler(BaseHTTPRequestHandler):
 
 
 def serve(port):
-    ThreadingHTTPServer.request_queue_size = 128
     # Only a test in a network namespace of its own plants this fault.
     host = "0.0.0.0" if bad("loopback-bind") else "127.0.0.1"
     ThreadingHTTPServer((host, port), Handler).serve_forever()

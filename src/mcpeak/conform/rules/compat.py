@@ -59,7 +59,7 @@ async def unknown_revision(session: Session) -> None:
 
 @rule("compat/crash", "MUST", "A-E", "tools#error-handling", stage=Stage.REOPENING)
 async def crash(session: Session) -> None:
-    """No call ends the server, or its connection.
+    """No valid call or read ends the server, or its connection.
 
     Catch the tool's exception, and return it as a result with "isError": true.
     """

@@ -119,7 +119,7 @@ async def _named(session: Session) -> AsyncIterator[tuple[str, str, Sender, Outc
             yield method, name, send, control
 
 
-@rule("name-header", "MUST", "E", "http#server-validation", over=HTTP)
+@rule("name-header", "MUST", "E", "http#server-validation", over=HTTP, stage=Stage.AFTER_CALLS)
 async def name_header(session: Session) -> None:
     """An `Mcp-Name` header that is missing or differs from the body gets 400 and -32020.
 
@@ -137,7 +137,7 @@ async def name_header(session: Session) -> None:
         raise Untested("the server has no prompt or resource to name, and refuses invented ones")
 
 
-@rule("name-base64", "MUST", "E", "http#value-encoding", over=HTTP)
+@rule("name-base64", "MUST", "E", "http#value-encoding", over=HTTP, stage=Stage.AFTER_CALLS)
 async def name_base64(session: Session) -> None:
     """An `Mcp-Name` in the form `=?base64?...?=` is decoded before it is compared.
 

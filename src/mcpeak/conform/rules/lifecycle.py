@@ -111,13 +111,17 @@ def negotiated_only(seen: Seen) -> None:
 
     Check the client's capabilities before you ask, and declare listChanged or subscribe.
     """
-    needed = CAPABILITY_OF.get(seen.method)
+    needed, severity = CAPABILITY_OF.get(seen.method), seen.undeclared_severity
     if needed and needed not in seen.client_capabilities:
-        raise seen.fault(f"The server sent {seen.method} to a client without {needed}.")
+        raise seen.fault(
+            f"The server sent {seen.method} to a client without {needed}.", severity=severity
+        )
     if seen.method in _DECLARED_BY:
         capability, flag = _DECLARED_BY[seen.method]
         if not as_object(seen.declared.get(capability)).get(flag):
-            raise seen.fault(f"The server sent {seen.method} without {capability}.{flag}.")
+            raise seen.fault(
+                f"The server sent {seen.method} without {capability}.{flag}.", severity=severity
+            )
 
 
 @rule("ping", "MUST", "A-D", "ping#behavior-requirements")

@@ -90,13 +90,18 @@ async def lists_stable(session: Session) -> None:
 
     Let a list depend on the caller's authorization at most, never on the connection.
     """
-    shared = session.subject.listings
-    independent = session.kind == "stdio" and shared is not session.listings and session.newest
-    client = None if independent else await another(session)
-    for kind, listing in whole_lists(session).items():
-        theirs = await client.list(kind) if client else shared.get(kind, listing)
+    first = session.subject.listings
+    # The run's first lists save a launch. They are older, so a difference proves nothing yet.
+    comparable = session.kind == "stdio" and session.newest and first is not session.listings
+    lists = whole_lists(session)
+    if comparable and all(
+        first.get(kind, each).items == each.items for kind, each in lists.items()
+    ):
+        return
+    client = await another(session)
+    for kind, listing in lists.items():
         ours = set(names(listing.items))
-        if differing := ours ^ set(names(theirs.items)):
+        if differing := ours ^ set(names((await client.list(kind)).items)):
             if ours != set(names((await _read_again(session))[kind].items)):
                 raise Untested(f"the list of {kind} changes over time")
             evidence = shorten(f"only one has {', '.join(sorted(differing))}")

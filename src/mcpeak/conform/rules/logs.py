@@ -33,7 +33,7 @@ def log_capability(seen: Seen) -> None:
     # The first Python SDK logs a broken frame of ours in this way.
     if seen.watch.disturbed and not seen.watch.on_pass:
         raise Untested
-    severity = "low" if seen.watch.disturbed else None
+    severity = "low" if seen.watch.disturbed else seen.undeclared_severity
     raise seen.fault("The server sent a log message without declaring logging.", severity=severity)
 
 

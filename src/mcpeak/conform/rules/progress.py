@@ -108,6 +108,8 @@ async def cancel_silence(session: Session) -> None:
     Stop the work when notifications/cancelled names it, and drop its result.
     """
     _needs_notifications(session)
+    if session.kind == "http" and session.http.session_id is None:
+        raise NotApplicable("without sessions, a cancellation cannot name its request")
     least, most = _CANCELLABLE_SECONDS
     trial = next((t for t in await repeatable(session) if least <= t.seconds <= most), None)
     if trial is None:

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import re
 
-from mcpeak.conform.outcome import Outcome
-from mcpeak.conform.requirement import NotApplicable, Untested, rule
+from mcpeak.conform.calls import sample
+from mcpeak.conform.requirement import NotApplicable, Stage, Untested, rule
 from mcpeak.conform.rules.messages import invented_method
-from mcpeak.conform.rules.resources import is_base64, is_uri, sample
+from mcpeak.conform.rules.resources import is_base64, is_uri
 from mcpeak.conform.seen import Seen
 from mcpeak.conform.session import INVENTED, Session, once
 from mcpeak.conform.types import B
@@ -53,13 +53,13 @@ async def prompt_arguments(session: Session) -> None:
 
 
 @once
-async def _rendered(session: Session) -> list[Outcome]:
+async def _rendered(session: Session) -> None:
     session.needs("prompts")
     requests = [
         {"name": prompt["name"], "arguments": dict.fromkeys(_required(prompt), "1")}
         for prompt in named(session.catalog.prompts)
     ]
-    return await sample(session, "prompts/get", requests)
+    await sample(session, "prompts/get", requests)
 
 
 def _blocks(seen: Seen, *kinds: str) -> list[JsonObject]:
@@ -69,7 +69,7 @@ def _blocks(seen: Seen, *kinds: str) -> list[JsonObject]:
     return found
 
 
-@rule("prompt-media", "MUST", "A-E", "prompts#image-content")
+@rule("prompt-media", "MUST", "A-E", "prompts#image-content", stage=Stage.CALLS)
 async def prompt_media(session: Session) -> None:
     """An image or a sound in a prompt is Base64, with a valid MIME type.
 
@@ -86,7 +86,7 @@ def _media_decode(seen: Seen) -> None:
             raise seen.fault("A prompt's media has invalid Base64, or an invalid MIME type.")
 
 
-@rule("prompt-embedded", "MUST", "A-E", "prompts#embedded-resources")
+@rule("prompt-embedded", "MUST", "A-E", "prompts#embedded-resources", stage=Stage.CALLS)
 async def prompt_embedded(session: Session) -> None:
     """A resource in a prompt has a valid URI, a MIME type, and text or a Base64 blob.
 
@@ -121,7 +121,7 @@ def completable(session: Session) -> list[JsonObject]:
     return [{"ref": ref, "argument": {"name": name, "value": ""}} for ref, name in references]
 
 
-@rule("completion-limit", "MUST", "A-E", "completion#completion-results")
+@rule("completion-limit", "MUST", "A-E", "completion#completion-results", stage=Stage.CALLS)
 async def completion_limit(session: Session) -> None:
     """A completion has at most 100 values.
 

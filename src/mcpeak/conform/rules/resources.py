@@ -2,18 +2,18 @@
 
 from __future__ import annotations
 
-import asyncio
 import binascii
 import os
 import re
 from collections.abc import Iterator
 from urllib.parse import quote
 
+from mcpeak.conform.calls import sample
 from mcpeak.conform.outcome import Outcome
-from mcpeak.conform.requirement import Fault, NotApplicable, Untested, rule, shown
+from mcpeak.conform.requirement import Fault, NotApplicable, Stage, Untested, rule, shown
 from mcpeak.conform.seen import Seen
 from mcpeak.conform.session import INVENTED, Session, once
-from mcpeak.errors import CallTimeout, FileError
+from mcpeak.errors import FileError
 from mcpeak.formats.files import read_text
 from mcpeak.values import Json, JsonObject, as_list, as_object, as_text
 from mcpeak.wire import messages
@@ -21,8 +21,6 @@ from mcpeak.wire.revisions import rules_of
 
 # RFC 3986, with the letters beyond ASCII that RFC 3987 adds.
 _URI = r"[A-Za-z][A-Za-z0-9+.-]*:(?:[-\w.~:/?#\[\]@!$&'()*+,;=]|%[0-9A-Fa-f]{2})*"
-_SAMPLE = 10
-_READ_SECONDS = 3.0
 _SECURITY = "resources#security-considerations"
 
 
@@ -37,23 +35,6 @@ def is_base64(value: Json) -> bool:
     except ValueError:
         return False
     return True
-
-
-async def sample(session: Session, method: str, requests: list[JsonObject]) -> list[Outcome]:
-    """The results of the first few requests. One that is slow or fails is no fault."""
-
-    async def ask(params: JsonObject) -> Outcome | None:
-        timeout = session.subject.settings.timeout or _READ_SECONDS
-        try:
-            return await session.outcome(session.client.start(method, params, timeout=timeout))
-        except CallTimeout:
-            return None
-
-    if session.errors_lack_ids:
-        outcomes = [await ask(params) for params in requests[:_SAMPLE]]
-    else:
-        outcomes = await asyncio.gather(*map(ask, requests[:_SAMPLE]))
-    return [outcome for outcome in outcomes if outcome and outcome.served]
 
 
 @rule("resource-uris", "MUST", "A-E", _SECURITY)
@@ -71,7 +52,7 @@ async def resource_uris(session: Session) -> None:
         raise outcome.fault("A malformed URI was read.")
 
 
-@rule("resource-binary", "MUST", "A-E", _SECURITY, quiet="no resource that was read had a blob")
+@rule("resource-binary", "MUST", "A-E", _SECURITY, stage=Stage.CALLS)
 async def resource_binary(session: Session) -> None:
     """A resource's `blob` is valid Base64.
 
@@ -81,7 +62,7 @@ async def resource_binary(session: Session) -> None:
     # Those that may be binary come first.
     listed = sorted(session.catalog.resources, key=lambda e: "text" in as_text(e.get("mimeType")))
     await sample(session, "resources/read", [{"uri": each.get("uri")} for each in listed])
-    raise Untested(resource_binary.quiet)
+    raise Untested("no resource that was read had a blob")
 
 
 @resource_binary.watches("result:resources/read")

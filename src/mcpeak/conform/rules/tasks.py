@@ -11,6 +11,7 @@ from mcpeak.conform.calls import (
     call,
     callable_tools,
     is_unlimited,
+    patience,
     repeatable,
     task_support,
 )
@@ -25,7 +26,6 @@ from mcpeak.wire import messages
 _TASK = {"task": {"ttl": 60_000}}
 _TERMINAL = ("completed", "failed", "cancelled")
 _RELATED = "io.modelcontextprotocol/related-task"
-_RESULT_SECONDS = 3.0
 _LATE = Stage.AFTER_CALLS
 
 
@@ -69,7 +69,7 @@ async def _create(session: Session) -> Task:
 async def _finished(session: Session) -> tuple[Task, Outcome, Outcome]:
     """A task, its result, and its state just after that."""
     task = await _create(session)
-    timeout = session.subject.settings.timeout or _RESULT_SECONDS
+    timeout = patience(session)
     try:
         result = await session.outcome(
             session.client.start("tasks/result", task.reference, timeout=timeout)

@@ -276,8 +276,10 @@ async def input_validated(session: Session) -> None:
     Validate the arguments before the tool runs, or loosen the schema to what it accepts.
     """
     raise_all(
-        # A tool whose arguments are all optional may be right to pass over one of them.
-        trial.fault(f"A call {what} succeeded.", severity=None if "required" in what else "low")
+        trial.fault(f"A call {what} succeeded.", covers=("fuzz/accepts-invalid",))
+        if what.startswith("without")
+        # A tool may be right to pass over an argument that it can do without.
+        else trial.fault(f"A call {what} succeeded.", severity="low")
         for trial, what in await _invalid_calls(session)
         if trial.outcome.succeeded and not _reads_as_error(trial.outcome)
     )
