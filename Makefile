@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 PIP_INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 
-.PHONY: demo setup test lint tools peers bench constraints
+.PHONY: demo setup test lint tools peers bench reference constraints
 
 demo: .venv/.demo
 	$(BIN)/mcpeak check -- $(BIN)/python examples/notes_server.py
@@ -26,6 +26,9 @@ peers: setup
 
 bench: setup
 	$(BIN)/python -m benchmarks $(ARGS)
+
+reference: setup
+	$(BIN)/python scripts/write_reference.py
 
 # Keeps the pins that still fit. ARGS=--upgrade moves them all.
 constraints: setup

@@ -10,6 +10,7 @@ from tests.support.paths import ROOT
 pytest_plugins = ["tests.support.skips"]
 
 USER_FOLDERS = ("XDG_CACHE_HOME", "XDG_CONFIG_HOME", "XDG_DATA_HOME", "XDG_STATE_HOME")
+HUB_HOME = os.environ.get("HF_HOME") or os.path.expanduser("~/.cache/huggingface")
 
 
 @pytest.fixture(scope="session")
@@ -19,6 +20,12 @@ def test_data():
     if not folder.is_dir():
         pytest.skip("test data is absent: set MCPEAK_TEST_DATA, or put it in ../shared/data")
     return folder
+
+
+@pytest.fixture
+def shared_models(monkeypatch):
+    """Use the user's own cache of models, so that each is fetched once."""
+    monkeypatch.setenv("HF_HOME", HUB_HOME)
 
 
 @pytest.fixture(autouse=True)

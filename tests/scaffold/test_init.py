@@ -46,6 +46,7 @@ def test_a_new_project_passes_its_own_gate():
     run = mcpeak("check", "--json")
     assert run.status == 0, run
     assert run.json["summary"]["cases"] == 3
+    assert mcpeak("conform", "--spec-version", "all").status == 0
 
 
 @pytest.mark.parametrize("fault", FAULTS)

@@ -49,7 +49,8 @@ def new_project(name: str, revisions: Sequence[str]) -> dict[str, str]:
         "INSTALL": _INSTALLERS["pyproject.toml"],
         "TESTS": "tests",
     }
-    return {"app/__init__.py": ""} | _render(_NEW | _GATE, values)
+    files = {"app/__init__.py": ""} | _render(_NEW | _GATE, values)
+    return files | _render({EXPECTED_FAILURES: "sdk-failures.yaml"}, values)
 
 
 def gate_for(folder: Path, server: JsonObject, revisions: Sequence[str]) -> dict[str, str]:
