@@ -11,8 +11,8 @@ from mcpeak.errors import did_you_mean
 from mcpeak.options.settings import DEFAULT_FILES, Settings
 
 if TYPE_CHECKING:
-    from mcpeak.report.findings import Finding, Report
     from mcpeak.formats.expected import Entry, ExpectedFailures
+    from mcpeak.report.findings import Finding, Report
 
 DEFAULT_FILE = DEFAULT_FILES["expected_failures"]
 

@@ -29,7 +29,9 @@ def add_probing(parser: Parser) -> None:
 
 
 def run_judge(
-    command: str, arguments: Arguments, early: Callable[[Target, Settings], Target | None] | None = None
+    command: str,
+    arguments: Arguments,
+    early: Callable[[Target, Settings], Target | None] | None = None,
 ) -> int:
     """Run `mcpeak.api.COMMAND.COMMAND(target, settings, emit=...)` and show its report.
 
