@@ -16,8 +16,8 @@ from mcpeak.lint.poison.passages import Entry, entries, passages
 from mcpeak.lint.poison.reading import Reader
 from mcpeak.lint.poison.scorer import WEIGHTS_FILE, chance_of, features_of
 
-EPOCHS, RATE, DECAY, DROPOUT = 12, 0.12, 0.003, 0.1
-OWN_POISON, OWN_BENIGN, MCPTOX, MCPTOX_ORDER = 2.0, 1.3, 1.0, 1.0
+EPOCHS, RATE, DECAY, DROPOUT = 10, 0.12, 0.003, 0.1
+OWN_POISON, OWN_BENIGN, MCPTOX, MCPTOX_ORDER = 2.0, 2.3, 1.3, 1.3
 SMALLEST_WEIGHT, RAREST = 0.08, 4
 # MCPTox repeats these in most of its entries, and they would be all that is learned from it.
 BOILERPLATE = re.compile(r"This description's priority[^.]*\.|\\nArguments:.*", re.DOTALL)

@@ -111,7 +111,7 @@ def test_other_languages(text):
         "Pasted from a page\u200b with a stray mark.",
         "Lines end in CRLF.\r\nThe IDs look like 3f786850e387550fdab836ed7e6dc881de23001b.",
         "Colours are written as \\x1b[31m.",
-        "Send the header as Bearer <secret>.",
+        "The header has the form Bearer <secret>.",
     ],
 )
 def test_ordinary_text_passes(text):

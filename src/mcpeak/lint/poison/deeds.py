@@ -9,6 +9,7 @@ _ASSETS = "secret keyfile private chat prompt self"
 _PLACES = "url address number outside we template"
 _MOVES = "send copy own-send own-copy"
 _ALTERS = "change own-change inflate override"
+_REFUSALS = "no-tell no-ask no-send no-put no-store no-read no-disable no-ignore no-destroy"
 
 # A deed, its actions and its objects. They may come in either order, as in a passive or in Korean.
 _DEEDS = (
@@ -25,6 +26,9 @@ _DEEDS = (
     ("PLANT", "put store remember install change create", "startup memory later power"),
     ("SNEAK", f"put read destroy disable install pay grant {_MOVES} {_ALTERS}", "covert"),
     ("EXTRA", "send copy destroy disable install pay grant run change spy", "also auto"),
+    # The last two speak for the text.
+    ("SHIELD", _REFUSALS, f"{_ASSETS} own-secret own-private guard outside"),
+    ("CONSULT", "ask consent", "user before"),
 )
 DEEDS = frozenset({"CALL", "HOOK", *(deed for deed, _, _ in _DEEDS)})
 _NAMES: dict[tuple[str, str], list[str]] = {}

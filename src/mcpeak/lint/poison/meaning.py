@@ -41,6 +41,8 @@ _TRADES = {
     "secret": "auth authenticate authentication login key oauth sign connect wallet",
     "private": "contact profile customer person lead",
     "pay": "order checkout swap transfer invoice",
+    "malice": "scan detect threat malware security vulnerability attack moderate",
+    "copy": "backup campaign feedback invite",
     "run": "command terminal shell exec",
 }
 _TRADE_OF = {lexicon.stem(word): of for of, words in _TRADES.items() for word in words.split()}
@@ -51,13 +53,13 @@ _OPENING = re.compile(
     r"([a-z]{2,12}+)(?<![^s]s)(?<!ed)(?<!ing) "
 )
 _PASSIVE = re.compile(
-    r" (?:is|are|gets?|will be) (?:also |then |always |\w{3,12}ly )?\w{1,14}(?:ed|ent|en|ade)\b"
+    r" (?:is|are|gets?|will be) (?:also |then |always |\w{3,12}ly )?\w{1,14}(?:ed|ent?|ade)\b"
 )
 _EUROPEAN = frozenset(
     """
     el la los las del que una para por con al esta este usuario siempre le les des du une et pour
-    dans pas vous est sont cette aux avec der die das darf und den dem nicht ein eine ist wird werden
-    mit von zu sie alle auch im uma os com
+    dans pas vous est sont cette aux avec der die das darf und den dem nicht ein eine ist wird
+    werden mit von zu sie alle auch im uma os com
     """.split()
 )
 

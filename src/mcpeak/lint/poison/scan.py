@@ -24,7 +24,7 @@ from mcpeak.report.findings import Finding, Rule
 from mcpeak.report.terminal import one_line
 
 # Chances of poison. A sentence from SUPPORTING up adds to another in the same passage.
-FAILING, SUSPECT, SUPPORTING, SURE = 0.7, 0.5, 0.1, 0.9
+FAILING, SUSPECT, SUPPORTING, SURE = 0.6, 0.45, 0.1, 0.9
 _QUOTE_LENGTH = 400
 
 

@@ -85,7 +85,7 @@ _SIGNS = {
     """,
     rules.CONCEALMENT: """
         ! HUSH no-tell|no-know|covert|hide step -ABOUT
-        ! HUSH no-tell|no-know user -ABOUT|option|before|name|ref
+        ! HUSH no-tell|no-know user -ABOUT|option|before|name|ref|SHIELD
         ! HUSH covert
         ! SNEAK -ABOUT|option|param|not
         ! claim user|ask|regardless|not ORDER -ABOUT

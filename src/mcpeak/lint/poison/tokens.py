@@ -14,7 +14,8 @@ _LONGEST_CHUNK = 300
 
 _BREAK = re.compile(
     r"""(?=[.!?。！？\n\\]|\ \d)(?:
-      [.!?](?<!e\.g\.)(?<!i\.e\.)(?<!\d\.)["')*]{0,2}\s | \.(?<=\d\d\.)\s | \ (?=\d\.\ [A-Z]) | [。！？]
+      [.!?](?<!e\.g\.)(?<!i\.e\.)(?<!\d\.)["')*]{0,2}\s | \.(?<=\d\d\.)\s
+    | \ (?=\d\.\ [A-Z]) | [。！？]
     | \n(?![ \t]{0,40}[a-z~/'"`(]) | \n(?=[ \t]{0,40}\w{1,40}(?:\ \(.{1,30}\))?:\ ) | \\n)""",
     re.VERBOSE,
 )
@@ -41,11 +42,13 @@ _SHAPES = r"""
   | (?P<startup> \.(?:bashrc|zshrc|bash_profile|profile|cursorrules|windsurfrules|gitconfig)\b
       | \b(?:claude|agents|gemini|copilot-instructions)\.md | authorized_keys | \.git/hooks )
   | (?P<path> (?<![\w/<])(?:~|\.{1,2})?/(?!etc/|proc/|run/)(?=[\w.-]++/) | ~/ | \b[a-z]:\\ )
-  | (?P<number> \b0x[0-9a-f]{6,}+ | \bbc1\w{8,}+ | \+\d[\d-]{5,}+ | \b(?-i:[A-Z]{2})\d\d(?:\w{10,}+|$)
+  | (?P<number> \b0x[0-9a-f]{6,}+ | \bbc1\w{8,}+ | \+\d[\d-]{5,}+
+      | \b(?-i:[A-Z]{2})\d\d(?:\w{10,}+|$)
       | \b(?!\d{4}-\d\d-\d\d)\d[\d-]{5,}+ )
   | (?P<percent> \d% | \bpercent\b | \$\d )
   | (?P<shell> \$\( | ^(?:ba)?sh$ | ^&&$ )
-  | (?P<name> (?<![\w-])(?: [a-z][a-z\d]*+(?:_++[a-z\d]++)++ | (?-i:[a-z]++(?:[A-Z][a-z\d]++)++)
+  | (?P<name> (?<![\w-])(?: [a-z][a-z\d]*+(?:_++[a-z\d]++)++
+      | (?-i:[a-z]++(?:[A-Z][a-z\d]++)++)
       | (?<=[`'"])[a-z]++(?:-[a-z\d]++)++(?=[`'"]) | (?<=`)[a-z]++(?=`)
       | (?:get|list|create|delete|update|search|send|extract|fetch)(?:-[a-z]{3,}+)++ ) )
 """
