@@ -8,8 +8,8 @@ def dashboard(tmp_path):
     """Starts one in `tmp_path`, or in `folder`, with these arguments."""
     started = []
 
-    def start(*arguments, folder=tmp_path, env=None):
-        started.append(Dashboard(folder, *arguments, env=env))
+    def start(*arguments, folder=tmp_path, browser=None):
+        started.append(Dashboard(folder, *arguments, browser=browser))
         return started[-1]
 
     yield start

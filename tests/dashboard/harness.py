@@ -18,13 +18,13 @@ QUIET = "--disable-gpu --disable-quic --disable-background-networking --disable-
 
 
 class Dashboard:
-    def __init__(self, folder, *arguments, env=None):
+    def __init__(self, folder, *arguments, browser=None):
         self.log = folder / ".dashboard.log"
         with self.log.open("wb") as log:
             self.process = subprocess.Popen(
-                [MCPEAK, "dashboard", "--no-open", *map(str, arguments)],
+                [MCPEAK, "dashboard", *["--no-open"] * (not browser), *map(str, arguments)],
                 cwd=folder,
-                env=os.environ | SHOW_TRACEBACKS | (env or {}),
+                env=os.environ | SHOW_TRACEBACKS | {"BROWSER": browser or "true"},
                 stdout=subprocess.PIPE,
                 stderr=log,
                 start_new_session=True,

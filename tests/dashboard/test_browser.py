@@ -1,5 +1,6 @@
 import json
 import shlex
+import sys
 
 import pytest
 from playwright.sync_api import expect
@@ -7,6 +8,8 @@ from playwright.sync_api import expect
 from tests.dashboard import servers
 from tests.dashboard.harness import pick, press, run_in_page
 from tests.support import real
+from tests.support.network import free_port, http_server
+from tests.support.paths import ROOT
 from tests.support.servers import kit_server
 
 
@@ -138,6 +141,19 @@ def test_answering_and_cancelling_by_keyboard(dashboard, page, tmp_path, revisio
     press(page, "Cancel")
     expect(reply(page)).to_contain_text("cancelled")
     expect(timeline(page)).to_contain_text("notifications/cancelled")
+
+
+def test_signing_in_to_a_protected_server(dashboard, page):
+    port = free_port()
+    script = ROOT / "tests" / "oauth" / "protected_server.py"
+    with http_server([sys.executable, script, port], port) as url:
+        board = dashboard("--oauth", "--url", url)
+        page.goto(board.link)
+        press(page, "Open the sign-in page")
+        pick(page, "whoami")
+        press(page, "Call")
+        expect(reply(page)).to_contain_text("1 sign-ins, machine=False, holding [REDACTED]")
+        assert board.run("lint")["report"]["summary"]["tokens"]["tools"]
 
 
 def test_long_lists_keep_only_their_visible_rows(dashboard, page, tmp_path):

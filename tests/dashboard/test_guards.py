@@ -2,11 +2,13 @@ import json
 import os
 import signal
 import socket
+from pathlib import Path
 
 import pytest
 
 from tests.dashboard import servers
-from tests.support.cli import mcpeak
+from tests.support.cli import MCPEAK, mcpeak
+from tests.support.network import free_port
 from tests.support.processes import wait_until
 
 
@@ -35,6 +37,17 @@ def test_only_its_own_page_with_the_secret_gets_in(dashboard):
         policy = response.headers["Content-Security-Policy"]
     assert "default-src 'none'" in policy and "unsafe" not in policy
     assert dashboard().address.path != home
+
+
+def test_the_browser_gets_the_secret_through_a_private_file(dashboard, tmp_path):
+    board = dashboard(browser="sh -c 'echo $0 > draft && mv draft opened' %s")
+    wait_until((tmp_path / "opened").exists)
+    given = (tmp_path / "opened").read_text().strip()
+    page = Path(given.removeprefix("file://"))
+    assert board.address.path not in given and board.link in page.read_text()
+    assert page.parent.stat().st_mode & 0o077 == 0
+    board.close()
+    assert not page.exists()
 
 
 def test_a_bad_request_gets_a_clear_error(dashboard):
@@ -129,6 +142,16 @@ def test_closing_ends_every_server(dashboard, tmp_path, number):
         board.process.send_signal(number)
         assert board.process.wait(60) == 0
     assert len(processes) == 2 and not any(map(os.path.exists, processes))
+
+
+def test_an_http_server_on_a_fixed_port_makes_way_for_a_run(dashboard, tmp_path):
+    port = free_port()
+    (tmp_path / "m.json").write_text('{"mockVersion": 1}')
+    mock = [MCPEAK, "mock", "m.json", "--port", port]
+    board = dashboard("--url", f"http://127.0.0.1:{port}/mcp", "--", *mock)
+    board.connected()
+    assert board.run("lint")["entry"]["status"] == "passed"
+    assert board.connected()["connection"]["transport"] == "http"
 
 
 def test_a_port_in_use_is_named():

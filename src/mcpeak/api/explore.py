@@ -17,6 +17,7 @@ from msgspec.structs import replace
 
 from mcpeak import limits
 from mcpeak.api.authorization import link_handlers
+from mcpeak.api.blocking import in_background
 from mcpeak.api.exploring import forms
 from mcpeak.api.exploring.calls import Call, save_case, save_response
 from mcpeak.api.exploring.display import Display, Trouble
@@ -196,13 +197,14 @@ class Explorer:
     async def _annotate(self, catalog: Catalog) -> None:
         items, settings = self.items, self.settings
 
-        def judge() -> list[Finding]:
+        async def judge() -> list[Finding]:
             from mcpeak.api.lint import lint_catalog
 
             found = lint_catalog(catalog, settings).findings
             return annotate(items, [self.display.finding(each) for each in found])
 
-        others = await asyncio.to_thread(judge)
+        # Not `to_thread`, whose work a program must wait for before it can exit.
+        others = await asyncio.wrap_future(in_background(judge()))
         total = sum(item.tokens or 0 for item in items.values())
         self._changed("items")
         self._update(findings=others, tokens=total, tokens_exact=tokens.exact())

@@ -32,7 +32,7 @@ class Feed:
         self._waking.clear()
         topics, self._topics = self._topics, set()
         if self._connections != self._bench.connections:
-            self._connections, self._seen = self._bench.connections, 0
+            self._connections, self._seen, self._marks = self._bench.connections, 0, 0
             topics.add("explorer")
         if "explorer" in topics:
             topics.update(_OF_EXPLORER)

@@ -26,7 +26,7 @@ _STOPPING = ((signal.SIGINT, 1.5), (signal.SIGINT, 5.0))
 
 
 class Live(Struct):
-    """`found` has the last findings, as severity, rule and message, out of `count`."""
+    """`found` has the last findings, as severity, rule, message and place, out of `count`."""
 
     command: str
     server: str
@@ -34,7 +34,7 @@ class Live(Struct):
     progress: Progress | None = None
     stages: list[str] = []
     count: int = 0
-    found: list[tuple[str, str, str]] = []
+    found: list[tuple[str, str, str, str]] = []
     log: list[str] = []
 
 
@@ -57,7 +57,14 @@ class Run:
         else:
             finding = event.finding
             live.count += 1
-            live.found.append((finding.severity, finding.rule_id, line(finding.message)))
+            live.found.append(
+                (
+                    finding.severity,
+                    finding.rule_id,
+                    line(finding.message),
+                    line(finding.location, 30),
+                )
+            )
             del live.found[:-_LINES_KEPT]
         self._on_change()
 

@@ -219,7 +219,7 @@ def _status(result: Result, *, stopped: bool) -> Status:
         return "error"
     if stopped and (result.report is None or result.report.status == "incomplete"):
         return "stopped"
-    return result.report.status if result.report else "passed"
+    return result.report.status if result.report else "done"
 
 
 def _tally(result: Result) -> str:

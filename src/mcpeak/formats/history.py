@@ -21,7 +21,7 @@ RUNS_KEPT = 100
 BYTES_KEPT = 200 * limits.MIB
 
 _NAME = r"(\d{8}-\d{6}-\d{6})\.jsonl"
-Status = Literal["passed", "failed", "incomplete", "stopped", "error"]
+Status = Literal["passed", "failed", "incomplete", "stopped", "error", "done"]
 Part = TypeVar("Part")
 
 

@@ -32,7 +32,8 @@ class Form(VerticalGroup):
 
 def _control(field: Field, text: str) -> Input | Select[str]:
     if field.kind != "choice":
-        return Input(text, field.default, password=field.kind == "secret", compact=True)
+        hint = field.default or " ".join(field.example.split())
+        return Input(text, hint, password=field.kind == "secret", compact=True)
     options = [(Text(label), value) for label, value in field.choices]
     is_known = any(text == value for _, value in options)
     return Select(options, prompt="not set", value=text if is_known else Select.NULL, compact=True)

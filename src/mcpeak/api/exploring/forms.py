@@ -50,6 +50,7 @@ class Field(Struct, kw_only=True):
     required: bool = False
     description: str = ""
     default: str = ""
+    example: str = ""
     choices: list[tuple[str, str]] = []
 
 

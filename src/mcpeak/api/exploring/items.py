@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from functools import cached_property
+from contextlib import suppress
+from functools import cached_property, reduce
 from typing import Literal
 
 from msgspec import Struct
@@ -19,7 +20,7 @@ from mcpeak.probing.subject import input_schema
 from mcpeak.report.findings import Finding
 from mcpeak.schema.examples import example
 from mcpeak.schema.validation import SchemaError
-from mcpeak.values import JsonObject, as_object, as_text, pretty
+from mcpeak.values import Json, JsonObject, as_object, as_text
 
 Kind = Literal["tool", "resource", "template", "prompt", "request"]
 
@@ -88,18 +89,26 @@ class Item:
             self.summary(),
             display.text(about.strip()),
             [word for hint, word in _HINTS.items() if annotations.get(hint) is True],
-            shown_fields(self.fields, display),
-            self._example(),
+            shown_fields(self._with_examples(), display),
+            display.json(self._example(optional=False)),
             display.json(display.masker.strings(self.definition)) * (self.kind != "request"),
             self.findings,
         )
 
-    def _example(self) -> str:
-        try:
-            value = example(input_schema(self.definition)) if self.kind == "tool" else {}
-        except SchemaError:
-            value = {}
-        return self._display.text(pretty(value).decode().rstrip())
+    def _example(self, *, optional: bool) -> Json:
+        if self.kind == "tool":
+            with suppress(SchemaError):
+                return example(input_schema(self.definition), optional=optional)
+        return {}
+
+    def _with_examples(self) -> list[Field] | None:
+        """An empty box for JSON says nothing of the shape that goes in it."""
+        whole = self._example(optional=True)
+        for field in self.fields or ():
+            value = reduce(lambda held, step: as_object(held).get(step), field.path, whole)
+            if field.kind == "json" and value is not None:
+                field.example = self._display.json(value)
+        return self.fields
 
 
 def shown_fields(fields: list[Field] | None, display: Display) -> list[Field] | None:

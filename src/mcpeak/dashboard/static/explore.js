@@ -143,6 +143,8 @@ export function explorePage() {
 
   watch("session", () => {
     forgetInput();
+    group = "Tools";
+    filter.node.value = groups.dataset.signature = "";
     shown = null;
     leave(null);
   });

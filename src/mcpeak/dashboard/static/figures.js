@@ -4,6 +4,7 @@ import { h, json, number } from "./dom.js";
 import { badge, chip, paged, table, toneOf } from "./parts.js";
 
 const WEIGHT = ["failed", "untested", "passed", "notApplicable"];
+const DRAWN_FROM_SUMMARY = /^(Costliest|Confusion|Layers)/;
 const MOST_DOTS = 300;
 const percent = (share) => `${(100 * share).toFixed(1)}%`;
 const tile = (value, label) => h(".tile", h("strong", value), h("span", label));
@@ -81,6 +82,14 @@ export function shownTable({ title, columns, rows }) {
   });
 }
 
+function confusionTable(rows) {
+  return table({
+    title: "Confusion",
+    columns: Object.keys(rows[0]),
+    rows: rows.map(Object.values),
+  });
+}
+
 export function figuresOf({ summary, tables }) {
   const plotsTokens = summary.tokens?.tools?.length > 0;
   const { accuracy, accuracyInterval: interval, queries } = summary;
@@ -94,9 +103,8 @@ export function figuresOf({ summary, tables }) {
       ),
     summary.cases?.[0]?.samples && latencyPlot(summary.cases),
     plotsTokens && tokenPlot(summary.tokens),
-    ...tables
-      .filter(({ title }) => !(plotsTokens && title.startsWith("Costliest")))
-      .map(shownTable),
+    summary.confusion?.length > 0 && confusionTable(summary.confusion),
+    ...tables.filter(({ title }) => !DRAWN_FROM_SUMMARY.test(title)).map(shownTable),
   ].filter(Boolean);
 }
 

@@ -1,6 +1,6 @@
 // A form for fields that mcpeak describes. What is typed goes back as text, by position.
 
-import { h, newId, sentence } from "./dom.js";
+import { button, h, newId, sentence } from "./dom.js";
 
 function control(field, id) {
   const common = { id, "aria-describedby": `${id}-about`, "aria-required": String(field.required) };
@@ -33,10 +33,21 @@ function row(field, index, memory) {
   const about = field.section === undefined ? field.description : sentence(field.description);
   const label = h("label", { for: id }, field.name);
   const notes = [field.type, form].filter(Boolean).join(", ");
+  const insert = () => {
+    input.value = field.example;
+    input.dispatchEvent(new Event("input"));
+    input.focus();
+  };
+  const example = field.example && button("Insert an example", insert, "quiet");
+  if (example) {
+    const offer = () => (example.hidden = input.value !== "");
+    input.addEventListener("input", offer);
+    offer();
+  }
   const node = h(
     `.field.${field.kind}`,
     h(".name", label, field.required && h("span.required", "required"), h("span.type", notes)),
-    h(".control", input, h("p.about", { id: `${id}-about` }, about)),
+    h(".control", input, h(".spread", h("p.about", { id: `${id}-about` }, about), example)),
   );
   return { node, field, index };
 }

@@ -41,6 +41,10 @@ export function questionDialog() {
     dialog.show();
   }
 
+  watch("session", () => {
+    shown = undefined;
+    dialog.close();
+  });
   watch("questions", ([first]) => {
     if (first?.number === shown) return;
     shown = first?.number;

@@ -157,9 +157,10 @@ function pagesOf(page, layer) {
     output?.diff && ["Changes", null, () => scrolling(overlayPage(output))],
     output && ["Output", null, () => scrolling(printed())],
   ];
-  const measures = cases.length > 0 || ["perf", "eval"].includes(page.entry.command);
+  const measures = ["perf", "eval"].includes(page.entry.command) && report?.status !== "failed";
+  const findingsLead = !measures && (findings.length > 0 || cases.length === 0);
   return [
-    ...(measures && findings.length === 0 ? [...others, found] : [found, ...others]),
+    ...(findingsLead ? [found, ...others] : [...others, found]),
     checks.length > 0 && ["Checks", checks.length, () => scrolling(checksPage(checks, findings))],
     untested.length > 0 && ["Untested", untested.length, () => untestedPage(page)],
     notes.length > 0 && ["Notes", notes.length, () => scrolling(code("Notes", notes.join("\n")))],

@@ -20,11 +20,12 @@ export async function begin(action, values) {
 let awaited;
 
 function livePanel() {
-  const title = h("h1");
+  const title = h("h1", { tabindex: -1 });
   const stage = h("p.muted", { role: "status" });
   const steps = h("span.muted");
   const progress = h("progress", { "aria-label": "Progress" });
-  const stop = button("Stop", () => ask("stop"));
+  // It appears where Run was, so the second half of a double click must not count.
+  const stop = button("Stop", (event) => event.detail < 2 && ask("stop"));
   const details = h(".stack");
   const node = h(
     ".stack.roomy",
@@ -36,6 +37,7 @@ function livePanel() {
     const { stage: name = "starting", done, total, label } = live.progress ?? {};
     const text = live.stopping ? "Stopping…" : `Now: ${name}`;
     fill(title, `Running ${live.command}`);
+    if (!document.activeElement.offsetParent) title.focus({ focusVisible: false });
     if (stage.textContent !== text) fill(stage, text);
     fill(
       steps,
@@ -46,8 +48,14 @@ function livePanel() {
     stop.disabled = live.stopping;
     const found = live.found
       .toReversed()
-      .map(([severity, rule, message]) =>
-        h("li.line", badge(severity), h("code", rule), h("span.grow.muted", message)),
+      .map(([severity, rule, message, location]) =>
+        h(
+          "li.line",
+          badge(severity),
+          h("code", rule),
+          h("span.grow.muted", message),
+          h("span.faint", location),
+        ),
       );
     fill(
       details,
