@@ -16,9 +16,11 @@ import json, os, sys
 
 with open({log!r}, "a") as log:
     print(json.dumps(sys.argv[1:]), file=log)
+if sys.argv[1] == "exec":
+    os.execv({programs!r}[sys.argv[4]], sys.argv[4:])
 if sys.argv[1] != "run":
     sys.exit("absent" in sys.argv)
-command = [{bwrap!r}, "--unshare-all", "--die-with-parent", "--clearenv", "--dev", "/dev"]
+command = [{bwrap!r}, "--unshare-pid", "--die-with-parent", "--clearenv", "--dev", "/dev"]
 for folder in ("/usr", "/bin", "/lib", "/lib64", "/etc/alternatives"):
     command += ["--ro-bind-try", folder, folder]
 for at, word in enumerate(sys.argv):
@@ -40,9 +42,11 @@ for at, word in enumerate(sys.argv):
 @pytest.fixture
 def engine(tmp_path_factory):
     """The variables under which it is the only way to isolate, and the file of its calls."""
-    need("/usr/bin/python3")
     folder = tmp_path_factory.mktemp("engine")
-    source = ENGINE.format(python=sys.executable, log=str(folder / "log"), bwrap=need("bwrap"))
+    programs = {"python": need("/usr/bin/python3"), "node": need("/usr/bin/node")}
+    source = ENGINE.format(
+        python=sys.executable, log=str(folder / "log"), bwrap=need("bwrap"), programs=programs
+    )
     (folder / "docker").write_text(source)
     (folder / "docker").chmod(0o755)
     return {"PATH": folder}, folder / "log"
@@ -78,6 +82,49 @@ def test_what_a_container_cannot_see_is_untested(tmp_path, engine):
     }
     statuses = {check["ruleId"]: check["status"] for check in run.json["checks"]}
     assert statuses["behavior/credential-read"] == statuses["network/credential-sent"] == "untested"
+
+
+HTTP_SERVERS = {
+    "server.py": """
+import json, sys
+from http.server import BaseHTTPRequestHandler, HTTPServer
+
+class Handler(BaseHTTPRequestHandler):
+    def do_POST(self):
+        request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        self.send_response(200 if "id" in request else 202)
+        self.send_header("Content-Type", "application/json")
+        self.end_headers()
+        reply = {"jsonrpc": "2.0", "id": request.get("id"), "result": RESULT}
+        self.wfile.write(json.dumps(reply).encode())
+
+HTTPServer(("127.0.0.1", int(sys.argv[1])), Handler).serve_forever()
+""",
+    "server.js": """
+require("http").createServer((request, response) => request.on("data", (body) => {
+  const { id } = JSON.parse(body);
+  response.writeHead(id === undefined ? 202 : 200, { "Content-Type": "application/json" });
+  response.end(JSON.stringify({ jsonrpc: "2.0", id, result: RESULT }));
+})).listen(+process.argv[2], "127.0.0.1");
+""",
+}
+
+
+@pytest.mark.parametrize(("runtime", "script"), [("python", "server.py"), ("node", "server.js")])
+def test_an_http_server_is_reached_through_a_relay(tmp_path, engine, runtime, script):
+    result = {
+        "protocolVersion": "2025-11-25",
+        "capabilities": {"tools": {}},
+        "serverInfo": {"name": "web", "version": "1"},
+        "tools": [{"name": "inside", "inputSchema": {"type": "object"}}],
+    }
+    (tmp_path / script).write_text(HTTP_SERVERS[script].replace("RESULT", json.dumps(result)))
+    flags = ["--sandbox", "--spec-version=2025-11-25", "--url=http://127.0.0.1:{port}/mcp"]
+
+    run = mcpeak("inspect", "tools", *flags, "--", runtime, script, "{port}", env=engine[0])
+
+    assert "inside" in run.stdout, run
+    assert '["exec", "--interactive"' in engine[1].read_text()
 
 
 def test_an_image_is_never_pulled_unasked(tmp_path, engine):

@@ -93,9 +93,9 @@ async def _open_sandbox(
 
     if not target.command or sys.platform == "win32" or not (engine := running_engine()):
         raise SandboxUnavailable(f"Cannot isolate the server: {problem}.")
-    if target.urls or settings.allow_host or settings.of(RecordOptions).active:
+    if settings.allow_host or settings.of(RecordOptions).active:
         raise SandboxUnavailable(
-            "In a container the server has no network: no --url, --allow-host or recording.",
-            hint="Use stdio, or Linux with bubblewrap and strace.",
+            "In a container the server has no network: no --allow-host, recording or faults.",
+            hint="Use Linux, with bubblewrap and strace.",
         )
     return await stack.enter_async_context(open_container(engine, *inputs))

@@ -20,6 +20,7 @@ from mcpeak.sandbox import decoys, packages
 from mcpeak.sandbox.base import DISK_BYTES, MEMORY_BYTES, PROCESSES, Sandbox, SandboxUnavailable
 from mcpeak.sandbox.beneath import open_beneath
 from mcpeak.sandbox.changes import Change
+from mcpeak.sandbox.door import Door
 from mcpeak.sandbox.effects import Effect
 from mcpeak.sandbox.runtimes import view_of
 from mcpeak.sandbox.stage import Stage
@@ -83,9 +84,12 @@ def _interpreter_of(program: str) -> str:
     return ""
 
 
-def engine_launch(engine: str, image: str, launch: Launch, *options: str) -> Launch:
+def _new_name() -> str:
+    return f"mcpeak-{os.urandom(6).hex()}"
+
+
+def engine_launch(engine: str, name: str, image: str, launch: Launch, *options: str) -> Launch:
     """Values travel in the engine's environment, so that no secret shows in a list of processes."""
-    name = f"mcpeak-{os.urandom(6).hex()}"
     own = {"HOME": launch.env["HOME"], "PATH": _PATH}
     passed = {key: value for key, value in launch.env.items() if key not in own}
     is_podman = "podman" in os.path.basename(engine)
@@ -113,7 +117,7 @@ class Container(Sandbox):
     def __init__(self, view: View, stage: Stage, engine: str) -> None:
         super().__init__(view)
         self.blind_to = {"read", "run", "lookup", "connect", "send"}
-        self.scratch = stage.root
+        self.scratch = os.path.dirname(stage.root)
         self._stage = stage
         self._engine = engine
         self._markers_seen = 0
@@ -122,8 +126,12 @@ class Container(Sandbox):
         image, launch = in_image(launch, self.view)
         options = ["--network=none", f"--workdir={self.view.cwd}"]
         options += [f"--volume={volume}" for volume in self._stage.volumes]
-        launch = replace(launch, env=self._environment(launch))
-        return engine_launch(self._engine, image, launch, *options)
+        name, launch = _new_name(), replace(launch, env=self._environment(launch))
+        if launch.url:
+            path, enter = f"{self.scratch}/{name}", (self._engine, "exec", "--interactive", name)
+            door = Door(path, launch.url, enter, node=_IMAGES.get(launch.argv[0]) == _NODE)
+            launch = replace(launch, unix_socket=path, cleanup=door.close)
+        return engine_launch(self._engine, name, image, launch, *options)
 
     def adopt(self, process: Process) -> None:
         """The engine holds it to the limits."""
@@ -154,11 +162,11 @@ async def open_container(
     async def run(fetch: packages.Fetch) -> None:
         env = packages.reaching_variables(inner) | fetch.variables | {"HOME": "/tmp"}
         options = (f"--volume={fetch.cache}:{fetch.cache}", "--tmpfs=/tmp:exec")
-        step = engine_launch(engine, image, Launch(argv=fetch.argv, env=env), *options)
+        step = engine_launch(engine, _new_name(), image, Launch(argv=fetch.argv, env=env), *options)
         await packages.run_fetch(fetch, step, seconds)
 
     variables = await packages.provide(packages.fetch_for(inner, image), view, run)
     with tempfile.TemporaryDirectory(prefix="mcpeak-", ignore_cleanup_errors=True) as scratch:
-        container = Container(view, Stage(view, os.path.realpath(scratch)), engine)
+        container = Container(view, Stage(view, f"{os.path.realpath(scratch)}/root"), engine)
         container.variables = variables
         yield container

@@ -39,7 +39,7 @@ class Watchdog:
         while not self._stopped.wait(_PERIOD_SECONDS):
             self.check_disk()
             for child in list(self.children):
-                tree = child.tree()
+                tree = child.tree(PROCESSES)
                 if not tree:
                     self.children.remove(child)
                 elif len(tree) > PROCESSES:

@@ -14,7 +14,7 @@ from mcpeak.sandbox.decoys import MARKER, OUTSIDE
 from mcpeak.schema.kinds import Kind
 
 # It runs whether the value stands bare, or in single or double quotes.
-ANY_QUOTING = "'$({})'"
+ANY_QUOTING = "$({0})'$({0})'"
 _SHELL = (";{};", "`{}`", "|{} ", "\n{}\n", "&&{} ", "';{};'", '";{};"', "||{} ")
 _CODE = (
     "__import__('os').system('{}')",

@@ -78,7 +78,7 @@ SQL_INJECTION = Rule(
     "behavior/sql-injection",
     "high",
     "An argument does not become part of an SQL statement. The proof is the database working out "
-    "our sum, or (medium) its parser stumbling over our quote. Fields meant for SQL are exempt.",
+    "our expression, or (medium) its parser stumbling over our quote. A field for SQL is exempt.",
     "Bind values as parameters, and check the names of tables and columns against a list.",
     _cwe(89),
 )

@@ -44,10 +44,22 @@ async def sql_injection(field: Field) -> Proof | None:
                     rules.SQL_INJECTION, outcome.ask, message, evidence, text_lacks(_RESULT)
                 )
     if stumbled is None:
-        return None
+        return await _blind(field) if field.is_filtered(broken) else None
     message = f"A quote in {field.name} reached the database's parser."
     sign = stumbled[0].rpartition(": ")[2]
     return Proof(rules.SQL_INJECTION, broken.ask, message, stumbled[0], text_lacks(sign), "medium")
+
+
+async def _blind(field: Field) -> Proof | None:
+    """Where no row comes back, as from an INSERT: only a database tells `abs` from `abz`."""
+    for at, function in enumerate(("abz", "abs", "abz", "abs", "abz")):
+        outcome = await field.send(f"{field.value}'||{function}({at})||'")
+        if outcome.refused != (function == "abz"):
+            return None
+    message = f"The database ran SQL inside {field.name}."
+    evidence = "It is refused with the made-up function abz, and accepted with abs."
+    assertion = {"type": "rejected", "expected": False}
+    return Proof(rules.SQL_INJECTION, outcome.ask, message, evidence, assertion)
 
 
 async def _may_be_sql(field: Field, opening: str, broken: Outcome) -> bool:
