@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import asyncio
 import time
 from collections import deque
 from collections.abc import Awaitable, Callable, Iterable, Iterator
-from itertools import chain, islice
+from functools import partial
+from itertools import chain, islice, repeat
 from math import inf
 
 from msgspec.structs import replace
@@ -21,6 +23,7 @@ from mcpeak.fuzz.signs import outline
 from mcpeak.fuzz.successes import SuccessOracle
 from mcpeak.fuzz.traits import Blacklist
 from mcpeak.fuzz.trials import Outcome, Trial
+from mcpeak.options.fuzz import EXAMPLES
 from mcpeak.probing.policy import hint
 from mcpeak.probing.subject import input_schema
 from mcpeak.schema.editing import leaves, replaced, value_at
@@ -28,13 +31,12 @@ from mcpeak.schema.inputs import Inputs
 from mcpeak.schema.kinds import Kind, words_of
 from mcpeak.schema.ranges import is_number
 from mcpeak.schema.validation import SchemaError, Validator
+from mcpeak.tasks import all_or_none
 from mcpeak.values import Json, JsonObject, JsonPath, as_object, encode
 
 Observer = Callable[[Trial, Outcome], Awaitable[None]]
 
-_AT_ONCE = 64
-_AT_ONCE_OVER_HTTP = 8
-_SHORT_WAIT = 0.01
+_SHORT_WAIT = 0.002
 _SLOW_SECONDS = 0.5
 _SLOW_EXAMPLES = 12
 _OPENINGS = 20
@@ -75,7 +77,6 @@ class Campaign:
         self._together = False
         self._unique: JsonPath | None = None
         self._taken = ""
-        self._numbers = 0
 
     def _output_validator(self) -> Validator | None:
         if "outputSchema" not in self.tool or not self.run.structured_content:
@@ -95,7 +96,7 @@ class Campaign:
             ours = [each for each in seen if each not in ("example", "")]
             values[name] = [*ours, *described(name, field, writes=self.writes)]
         base = base or self.run.subject.fixtures.get(self.name)
-        if not known or base or any(values.values()) or not hasattr(self, "inputs"):
+        if not known or base or any(values.values()):
             return Inputs(self.paced, base, values)
         return self.inputs
 
@@ -182,8 +183,7 @@ class Campaign:
 
     def numbered(self, value: Json, paths: Iterable[JsonPath], number: int = 0) -> Json:
         """`value` with a number that no earlier call has had in each of those strings."""
-        if not number:
-            number = self._numbers = self._numbers + 1
+        number = number or next(self.run.numbers)
         for path in paths:
             head, at, host = value_at(value, path).partition("@")
             slash = "/" * ("://" in head)
@@ -207,16 +207,14 @@ class Campaign:
     async def explore(self, examples: int | None) -> None:
         sent = [trial.value for trial, _ in self.history[-_OPENINGS:]]
         if self.limited:
-            known = [*map(encode, sent)]
-            few = plans.few(self.schema, self.inputs)
-            await self.try_all(
-                t for t in few if not (encode(t.value) in known or known.append(encode(t.value)))
-            )
+            await self.try_all(plans.few(self.schema, self.inputs, sent))
             return
         if self.slow and not self.waits and examples is None:
             examples = _SLOW_EXAMPLES
             reason = f"it is slow, so it got only {examples} inputs; set --examples"
             self.run.ledger.skip(reason, tool=self.name)
+        if not self.works:
+            examples = examples or EXAMPLES
         seed = f"{self.run.options.seed}/{self.name}"
         trials = plans.plan(self.schema, self.inputs, examples, sent, seed, self._together)
         if self._unique:
@@ -224,6 +222,7 @@ class Campaign:
                 t if t.path == self._unique else replace(t, value=self.fresh(t.value))
                 for t in trials
             )
+        # Calls that may write go one at a time, or they would race.
         await self.try_all(trials, at_once=not self.writes)
 
     async def send_huge(self, size: int, fields: int) -> bool:
@@ -237,32 +236,45 @@ class Campaign:
     async def try_all(
         self, trials: Iterable[Trial], *, at_once: bool = False, patient: bool = False
     ) -> list[Outcome]:
-        """Returns the last outcomes. Calls that may write go one at a time, or they would race."""
+        """Returns the last outcomes."""
         waiting: deque[Trial] = deque()
         source = iter(trials)
-        local = self.run.subject.target.is_stdio
-        width = self.run.subject.settings.jobs or (_AT_ONCE if local else _AT_ONCE_OVER_HTTP)
+        widths = self._widths() if at_once else repeat(1)
+        width = next(widths)
         outcomes: list[Outcome] = []
-        overlap: tuple[list[Trial], list[Outcome], int] | None = None
+        overlap: tuple[list[Trial], list[Outcome]] | None = None
+        troubles = self.replays.troubles
         while self.may_call and self.losses < _MOST_LOSSES:
-            size = width if at_once and not overlap and not self.losses else 1
-            batch = list(islice(self._permitted(_drained(waiting, source)), size))
-            if not batch:
+            size = 1 if overlap or self.losses else width
+            if not (batch := list(islice(self._permitted(_drained(waiting, source)), size))):
                 break
             sent = [(self.tool, trial.value) for trial in batch]
-            outcomes = await self.driver.send(sent, inf if patient else self.patience)
+            sending = self.driver.send(sent, inf if patient else self.patience)
+            if size > 1:
+                width = next(widths)
+                outcomes = await _meanwhile(sending, partial(waiting.extend, islice(source, width)))
+            else:
+                outcomes = await sending
             if len(batch) > 1 and any(each.fate != "replied" or each.noise for each in outcomes):
                 # Any of them may be the cause. Which were answered is chance, so none counts.
-                overlap = batch, outcomes, self.replays.troubles
-                waiting.extend(batch)
+                overlap = batch, outcomes
+                waiting.extendleft(reversed(batch))
                 if self.driver.spoilt:
                     self.driver.keep_spare()
                 continue
             self.driver.count(len(batch))
             await self._judge(batch, outcomes)
-        if overlap and overlap[2] == self.replays.troubles and not waiting:
-            await self.replays.follow_overlap(*overlap[:2])
+        if overlap and troubles == self.replays.troubles:
+            await self.replays.follow_overlap(*overlap)
         return outcomes
+
+    def _widths(self) -> Iterator[int]:
+        """How many calls go at once. The first are few, so that the server starts work soon."""
+        if jobs := self.run.subject.settings.jobs:
+            return repeat(jobs)
+        if not self.run.subject.target.is_stdio or self.seconds > _SLOW_SECONDS / 5:
+            return repeat(8)
+        return chain((16, 96, 256), repeat(512))
 
     def _permitted(self, trials: Iterator[Trial]) -> Iterator[Trial]:
         if self.trusts_input:
@@ -299,6 +311,17 @@ class Campaign:
         if any(not trial.valid for trial, _ in self.history):
             ledger.check(rules.ACCEPTS_INVALID.id, "passed")
             ledger.check(rules.COERCION.id, "passed")
+
+
+async def _meanwhile(sending: Awaitable[list[Outcome]], work: Callable[[], None]) -> list[Outcome]:
+    """Do our own `work` while the server does its part."""
+
+    async def once_sent() -> list[Outcome]:
+        await asyncio.sleep(0)
+        work()
+        return []
+
+    return (await all_or_none([sending, once_sent()]))[0]
 
 
 def _drained(waiting: deque[Trial], source: Iterator[Trial]) -> Iterator[Trial]:

@@ -6,8 +6,6 @@ from collections.abc import Iterable
 from functools import partial
 from itertools import islice, pairwise
 
-from msgspec.structs import replace
-
 from mcpeak.fuzz import rules
 from mcpeak.fuzz.campaign import Campaign
 from mcpeak.fuzz.proofs import Proof
@@ -18,9 +16,11 @@ from mcpeak.fuzz.state import State
 from mcpeak.fuzz.trials import Fault, Outcome, Trial
 from mcpeak.probing.policy import hint
 from mcpeak.report.findings import Rule
+from mcpeak.schema.editing import leaves
 from mcpeak.schema.shrinking import shrink
 from mcpeak.values import Json, compact, encode
 
+_WRITES = "The tool declares readOnlyHint, but a call changes the state."
 _SUSPECTS = 120
 _WATCHED_CALLS = 120
 _WATCHED_BYTES = 200_000
@@ -51,18 +51,22 @@ async def _repeatable(campaign: Campaign, state: State, value: Json, source: str
 
 async def _smallest(
     campaign: Campaign, state: State, trial: Trial, found: list[Change], *, refused: bool = False
-) -> Json:
+) -> tuple[Json, list[Change]]:
     async def still_changes(value: Json) -> bool:
+        nonlocal found
         if campaign.blacklist.bars(value):
             return False
         before = await state.read(found[0].source)
         outcome = await campaign.driver.call(campaign.tool, value, campaign.patience)
         moved = state.changes(before, await state.read(found[0].source))
         as_before = outcome.refused if refused else outcome.succeeded
-        return as_before and any(change.key == found[0].key for change in moved)
+        moved = [change for change in moved if as_before and change.key == found[0].key]
+        found = moved or found
+        return bool(moved)
 
     schema = campaign.paced if trial.valid else campaign.schema
-    return await shrink(schema, trial.value, still_changes, valid=trial.valid, budget=40)
+    value = await shrink(schema, trial.value, still_changes, valid=trial.valid, budget=40)
+    return value, found
 
 
 async def settle_readers(state: State, campaigns: dict[str, Campaign]) -> Snapshot:
@@ -97,9 +101,8 @@ async def settle_readers(state: State, campaigns: dict[str, Campaign]) -> Snapsh
 async def _report_write(
     campaign: Campaign, state: State, trial: Trial, found: list[Change]
 ) -> None:
-    value = await _smallest(campaign, state, trial, found)
-    message = "The tool declares readOnlyHint, but a call changes the state."
-    campaign.run.proofs.append(proof_of(campaign, state, rules.READ_ONLY, message, value, found))
+    value, found = await _smallest(campaign, state, trial, found)
+    campaign.run.proofs.append(proof_of(campaign, state, rules.READ_ONLY, _WRITES, value, found))
     state.readers.pop(campaign.name, None)
 
 
@@ -118,7 +121,10 @@ async def hold_to_read_only(campaign: Campaign, state: State, before: Snapshot) 
         if not await _find_writing_call(campaign, state, trials, source):
             await state.rest({change.source for change in found})
             if found := [change for change in found if change.key not in state.moving]:
-                await _write_once(campaign, state, trials, found)
+                again = await _once_more(campaign, state, trials, found)
+                seen = again or (campaign.inputs.start, found)
+                proof = proof_of(campaign, state, rules.READ_ONLY, _WRITES, *seen)
+                campaign.run.proofs.append(proof if again else flaky(proof))
         return await state.read()
 
 
@@ -136,30 +142,23 @@ async def _find_writing_call(
     return False
 
 
-async def _write_once(
+async def _once_more(
     campaign: Campaign, state: State, trials: list[Trial], found: list[Change]
-) -> None:
-    """A change that cannot be made twice, such as marking as read, needs a new process."""
-    message = "The tool declares readOnlyHint, but a call changes the state."
+) -> tuple[Json, list[Change]] | None:
+    """A change that cannot be made twice needs a new process, or another name."""
     keys = {change.key for change in found}
     if campaign.driver.restartable:
         campaign.driver.spoil()
     for trial in trials:
-        # A value that was stored once is stored again under another name.
-        for value in _renamed(campaign, trial.value):
-            call = partial(campaign.driver.call, campaign.tool, value)
+        held = dict(leaves(trial.value))
+        paths = [path for path in campaign.free_text() if path != trial.path and held.get(path)]
+        paths = [path for path in paths if isinstance(held[path], str)]
+        for value in _distinct([trial, Trial(campaign.numbered(trial.value, paths))]):
+            call = partial(campaign.driver.call, campaign.tool, value.value)
             again = await state.around(call, found[0].source)
             if again := [change for change in again if change.key in keys]:
-                proof = proof_of(campaign, state, rules.READ_ONLY, message, value, again)
-                campaign.run.proofs.append(proof)
-                return
-    proof = proof_of(campaign, state, rules.READ_ONLY, message, campaign.inputs.start, found)
-    campaign.run.proofs.append(flaky(proof))
-
-
-def _renamed(campaign: Campaign, value: Json) -> list[Json]:
-    paths = campaign.free_text() if value == campaign.inputs.start else []
-    return [value, campaign.numbered(value, paths)] if paths else [value]
+                return value.value, again
+    return None
 
 
 async def check_own_result(campaign: Campaign) -> None:
@@ -207,47 +206,54 @@ class RefusalWatch:
         self._campaign = campaign
         self._state = state
         self._last: Snapshot = {}
+        self._read_at = (0, 0)
         self._left = _WATCHED_CALLS
 
     async def start(self) -> None:
         if self._state.visible and not self._campaign.limited:
-            self._last = await self._state.read()
+            await self._read()
             self._campaign.observer = self._after
 
+    async def _read(self) -> None:
+        self._last = await self._state.read()
+        self._read_at = self._campaign.driver.sent, self._campaign.driver.restarts
+
     async def _after(self, trial: Trial, outcome: Outcome) -> None:
-        campaign, state = self._campaign, self._state
+        campaign, state, driver = self._campaign, self._state, self._campaign.driver
         self._left -= 1
         if self._left < 0 or state.size > _WATCHED_BYTES:
             campaign.observer = None
             return
         if outcome.fate != "replied":
-            self._last = {}
             return
-        before, self._last = self._last, await state.read()
+        # Replays of an earlier input may have come between.
+        before = self._last if self._read_at == (driver.sent - 1, driver.restarts) else {}
+        await self._read()
         if outcome.refused and before:
             campaign.run.ledger.check(rules.PARTIAL_EFFECT.id, "passed")
             found = _of_substance(state.changes(before, self._last))
             if found := _of_substance(found, _FAILURE_RECORDS):
-                with campaign.driver.uncounted():
+                with driver.uncounted():
                     await self._prove(trial, outcome, found)
-                    self._last = await state.read()
+                    await self._read()
 
     async def _prove(self, trial: Trial, outcome: Outcome, found: list[Change]) -> None:
         campaign, state, source = self._campaign, self._state, found[0].source
         await state.find_movement(source)
         keys = {change.key for change in found} - state.moving
         again = await _repeatable(campaign, state, trial.value, source) if keys else []
-        value = trial.value
+        seen = None
         if again := [change for change in again if change.key in keys]:
-            value = await _smallest(campaign, state, trial, again, refused=True)
+            seen = await _smallest(campaign, state, trial, again, refused=True)
         elif keys:
-            # What was left behind may be why a second call leaves nothing more.
             await state.rest({source})
-        if found := again or [change for change in found if change.key in keys - state.moving]:
-            message = "The call was refused, but it changed the state."
-            proof = proof_of(campaign, state, rules.PARTIAL_EFFECT, message, value, found)
-            evidence = f"{outcome.reply.describe()[:200]}\n{proof.fault.evidence}"
-            campaign.run.proofs.append(
-                replace(proof, fault=replace(proof.fault, evidence=evidence))
+        if found := [change for change in found if change.key not in state.moving]:
+            seen = seen or await _once_more(campaign, state, [trial], found)
+            message = (
+                f"The call changed the state, though it was refused: {outcome.reply.text[:200]}"
             )
+            proof = proof_of(
+                campaign, state, rules.PARTIAL_EFFECT, message, *seen or (trial.value, found)
+            )
+            campaign.run.proofs.append(proof if seen else flaky(proof))
             campaign.observer = None

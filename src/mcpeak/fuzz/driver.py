@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import asyncio
 import contextlib
+import re
 from collections import deque
 from collections.abc import Iterator, Sequence
-from itertools import count
+from copy import copy
 from math import inf
 
+from mcpeak import limits
 from mcpeak.errors import (
     CallCancelled,
     HttpFailure,
@@ -17,20 +19,18 @@ from mcpeak.errors import (
     WireError,
 )
 from mcpeak.fuzz import usage
-from mcpeak.fuzz.trials import Outcome, magnitudes
+from mcpeak.fuzz.trials import Outcome, Sent
 from mcpeak.fuzz.watching import Listener, Watchdog
 from mcpeak.probing.subject import Subject
-from mcpeak.values import Json, JsonObject
+from mcpeak.values import Json, JsonObject, encode
 from mcpeak.wire.client import Client
 from mcpeak.wire.connection import Call
 from mcpeak.wire.messages import INTERNAL_ERROR, Reply, failure
 
-Sent = tuple[JsonObject, Json]
-
 _HISTORY = 2000
-_RISKY_NUMBER = 1000
+_RISKY_NUMBER = rb"[:,\[]-?(?:\d{4}|[\d.]+e)"
 _BUSY_SECONDS = 0.3
-_LOG_POLL_SECONDS = 0.003
+_LOG_POLLS = 100
 _NO_REPLY = Reply({})
 
 
@@ -39,8 +39,7 @@ class ServerGone(McpeakError):
 
 
 class Driver:
-    """`history` is what this process of the server has been sent, and `fatal_history` what the
-    last one to die was. `surprise` is a death that no call saw."""
+    """`unexplained` holds deaths that no single call is known to cause."""
 
     listener: Listener
 
@@ -48,15 +47,15 @@ class Driver:
         self.subject = subject
         self.timeout = subject.settings.call_timeout
         self.restartable = bool(subject.target.command)
-        self.history: deque[Sent] = deque(maxlen=_HISTORY)
-        self.fatal_history: list[Sent] = []
-        self.surprise: Outcome | None = None
+        self._history: deque[Sent] = deque(maxlen=_HISTORY)
+        self.unexplained: list[Outcome] = []
         self.last_death: Outcome | None = None
         self.restarts = 0
+        self.sent = 0
         self._client: Client | None = None
+        self._mourned: Client | None = None
         self.spoilt = False
         self._spare: asyncio.Task[Client] | None = None
-        self._tokens = count(1)
         self._counting = True
 
     @contextlib.contextmanager
@@ -77,7 +76,7 @@ class Driver:
             self._adopt(await self.subject.client())
         elif self.spoilt or not self._client.alive:
             if not self.spoilt:
-                self.surprise = self._death(self._client, self._client.connection.lost)
+                self.unexplained.append(self._death(self._client, self._client.connection.lost))
             await self._replace(self._client)
         assert self._client
         return self._client
@@ -88,7 +87,7 @@ class Driver:
 
     def _adopt(self, client: Client) -> None:
         self._client, self.spoilt, self.listener = client, False, Listener(client)
-        self.history.clear()
+        self._history.clear()
 
     async def _replace(self, old: Client) -> None:
         self.restarts += 1
@@ -130,8 +129,9 @@ class Driver:
 
     def start(self, client: Client, tool: JsonObject, value: Json) -> Call:
         self.subject.policy.spend(tool)
-        self.history.append((tool, value))
-        meta = {"progressToken": next(self._tokens)}
+        self._history.append((tool, value))
+        self.sent += 1
+        meta = {"progressToken": self.sent}
         params = {"name": tool["name"], "arguments": value, "_meta": meta}
         return client.start("tools/call", params, timeout=inf)
 
@@ -146,7 +146,7 @@ class Driver:
         calls = [self.start(client, tool, value) for tool, value in sent]
 
         def risky() -> bool:
-            return max(magnitudes([value for _, value in sent]), default=0) >= _RISKY_NUMBER
+            return bool(re.search(_RISKY_NUMBER, encode([value for _, value in sent])))
 
         listener = self.listener
         watchdog = Watchdog(client, listener, calls, patience, risky)
@@ -201,9 +201,11 @@ class Driver:
         return self._death(client, client.connection.lost or error)
 
     def _death(self, client: Client, error: WireError | None) -> Outcome:
-        self.spoilt, self.fatal_history = True, list(self.history)
-        self.last_death = Outcome(_NO_REPLY, "died", error.message if error else "", client.stderr)
-        return self.last_death
+        if not (self.spoilt and self.last_death and self._mourned is client):
+            detail, history = error.message if error else "", list(self._history)
+            self.last_death = Outcome(_NO_REPLY, "died", detail, client.stderr, history=history)
+        self.spoilt, self._mourned = True, client
+        return copy(self.last_death)
 
     async def _answers(self, client: Client, patience: float | None = None) -> bool:
         # Unlike ping, this is in every revision.
@@ -239,22 +241,26 @@ class Driver:
         return self._death(client, client.connection.lost)
 
     async def logged(self, tool: JsonObject, value: Json, patience: float | None) -> Outcome:
-        """A call, with what the server logged meanwhile. The log comes by another pipe."""
+        """A call, with what the server logged meanwhile."""
         client = await self.client()
-        before = await _settled_log(client, None)
+        before = await _whole_log(client)
         (outcome,) = await self.send([(tool, value)], patience)
-        if outcome.refused and client.transport.process:
-            after = await _settled_log(client, before)
-            fresh = after.removeprefix(before) if after.startswith(before) else after[-12_000:]
-            outcome.log = fresh
+        if outcome.refused:
+            after = await _whole_log(client)
+            # Only the log's end is kept, so once that is full, what is new cannot be told apart.
+            if after != before or len(after) > limits.STDERR_BYTES // 2:
+                outcome.log = after.removeprefix(before)
         return outcome
 
 
-async def _settled_log(client: Client, differs_from: str | None) -> str:
-    log = client.stderr
-    for _ in range(30 if differs_from else 5):
-        await asyncio.sleep(_LOG_POLL_SECONDS)
-        earlier, log = log, client.stderr
-        if log == earlier and log != differs_from:
+async def _whole_log(client: Client) -> str:
+    """The log comes by a pipe of its own, and may lag behind the reply that it preceded."""
+    process, quiet = client.transport.process, 0
+    for _ in range(_LOG_POLLS if process else 0):
+        assert process
+        log = client.stderr
+        await asyncio.sleep(0.002)
+        quiet = quiet + 1 if log == client.stderr and usage.log_is_read(process) else 0
+        if quiet == 2:
             break
-    return log
+    return client.stderr

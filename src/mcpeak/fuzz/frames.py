@@ -6,7 +6,6 @@ from __future__ import annotations
 from mcpeak.fuzz import rules
 from mcpeak.fuzz.logs import exception_logged
 from mcpeak.fuzz.proofs import Proof
-from mcpeak.fuzz.replays import flaky
 from mcpeak.fuzz.run import Run
 from mcpeak.fuzz.trials import Fault, Outcome
 from mcpeak.values import parse_or_none
@@ -32,7 +31,7 @@ _MOST_DEATHS = 4
 
 async def check_frames(run: Run) -> None:
     run.ledger.check(rules.FRAME.id, "passed")
-    if not await _trouble(run, *_FRAMES.values()):
+    if not (first := await _trouble(run, *_FRAMES.values())):
         return
     proofs: list[Proof] = []
     for name, frame in _FRAMES.items():
@@ -46,8 +45,11 @@ async def check_frames(run: Run) -> None:
                 "unchecked" if parse_or_none(b"[" + frame + b"]") else "unparsed",
             )
             proofs.append(Proof(fault, None, log=trouble.log))
-    fault = Fault(rules.FRAME, "The server stopped after a series of broken frames.")
-    run.proofs += proofs or [flaky(Proof(fault, None))]
+    if proofs or await _trouble(run, *_FRAMES.values()):
+        fault = Fault(rules.FRAME, "The server stopped after a series of broken frames.")
+        run.proofs += proofs or [Proof(fault, None)]
+    elif first.fate == "died":
+        run.driver.unexplained.append(first)
 
 
 async def _trouble(run: Run, *frames: bytes) -> Outcome | None:

@@ -7,36 +7,41 @@ from math import inf
 from msgspec.structs import replace
 
 from mcpeak.fuzz.campaign import Campaign
-from mcpeak.fuzz.driver import Sent
 from mcpeak.fuzz.oracle import crash_fault
 from mcpeak.fuzz.proofs import Proof
 from mcpeak.fuzz.replays import flaky
 from mcpeak.fuzz.run import Run
-from mcpeak.fuzz.trials import Outcome
+from mcpeak.fuzz.trials import Outcome, Sent
 from mcpeak.schema.shrinking import shrink
 from mcpeak.values import Json
 
 LATE_SECONDS = 0.3
 
 
-async def explain_death(run: Run, campaigns: dict[str, Campaign]) -> None:
+async def explain_deaths(run: Run, campaigns: dict[str, Campaign]) -> None:
+    for death in run.driver.unexplained[:]:
+        await _explain(run, campaigns, death)
+    run.driver.unexplained.clear()
+
+
+def unexplained(death: Outcome) -> Proof:
+    """Held against the last call."""
+    proof = Proof(crash_fault(death), None, log=death.log, needs=None)
+    if death.history:
+        proof.tool, proof.value = death.history[-1][0]["name"], death.history[-1][1]
+    return proof
+
+
+async def _explain(run: Run, campaigns: dict[str, Campaign], death: Outcome) -> None:
     """Replay shorter starts of what the dead process was sent, to find the guilty call."""
-    driver = run.driver
-    death, driver.surprise = driver.surprise, None
-    if death is None:
-        return
-    history = [
-        sent for sent in driver.fatal_history if run.subject.policy.allowance(sent[0]) == inf
-    ]
-    last = driver.fatal_history[-1:]
-    proof = Proof(
-        crash_fault(death), last[0][0]["name"] if last else None, log=death.log, needs=None
-    )
-    if any(known.fault.identity == proof.fault.identity for known in run.proofs):
+    driver, proof = run.driver, unexplained(death)
+    history = [sent for sent in death.history if run.subject.policy.allowance(sent[0]) == inf]
+    same = (proof.fault.identity, flaky(proof).fault.identity)
+    if any(known.fault.identity in same for known in run.proofs):
         return
     with driver.uncounted():
         if not (driver.restartable and history and await _kills(run, history)):
-            run.proofs.append(flaky(replace(proof, value=last[0][1]) if last else proof))
+            run.proofs.append(flaky(proof))
             return
         harmless, fatal = 0, len(history)
         while fatal - harmless > 1:
@@ -60,7 +65,6 @@ async def explain_death(run: Run, campaigns: dict[str, Campaign]) -> None:
         fault = replace(proof.fault, message=f"{proof.fault.message} {note}")
         log = alone.log if alone else proof.log
         run.proofs.append(Proof(fault, campaign.name, value, valid, log, proof.needs))
-    driver.surprise = None
 
 
 async def _kills(run: Run, calls: list[Sent]) -> Outcome | None:
@@ -68,11 +72,11 @@ async def _kills(run: Run, calls: list[Sent]) -> Outcome | None:
     driver.spoil()
     await driver.client()
     driver.keep_spare()
+    known = len(driver.unexplained)
     for tool, value in calls:
         if (outcome := await driver.call(tool, value)).fate == "died":
             return outcome
-        if driver.surprise:
-            death, driver.surprise = driver.surprise, None
-            return death
+        if len(driver.unexplained) > known:
+            return driver.unexplained.pop()
     after = await driver.aftermath(LATE_SECONDS)
     return after if after and after.fate == "died" else None

@@ -8,8 +8,7 @@ from mcpeak.fuzz import claims, leaks, overlaps, rules
 from mcpeak.fuzz.campaign import Campaign
 from mcpeak.fuzz.driver import ServerGone
 from mcpeak.fuzz.frames import check_frames
-from mcpeak.fuzz.hunting import LATE_SECONDS, explain_death
-from mcpeak.fuzz.oracle import crash_fault
+from mcpeak.fuzz.hunting import LATE_SECONDS, explain_deaths, unexplained
 from mcpeak.fuzz.proofs import Proof, distinct, findings
 from mcpeak.fuzz.run import Run
 from mcpeak.fuzz.snapshots import Snapshot
@@ -82,14 +81,15 @@ class _Fuzzer:
         await self._fuzz_readers(readers, run.options.examples)
         if writers:
             await self._fuzz_writers(writers, readers)
-        for campaign in everyone:
-            await overlaps.check_cancellation(campaign, self.state)
+        await overlaps.check_cancellation([*readers, *writers], self.state)
+        await self._account_for_deaths()
         await self._send_huge_strings([*readers, *writers])
         # With few tools, the run could be over before a crash that follows a reply.
         await self._account_for_deaths(LATE_SECONDS if run.subject.settings.tool else 0)
         await self._narrow_repeats()
         if run.options.frames and run.subject.settings.probe != "none":
             await check_frames(run)
+            await explain_deaths(run, self.campaigns)
 
     def _add(self, tool: JsonObject) -> None:
         try:
@@ -208,18 +208,16 @@ class _Fuzzer:
     async def _account_for_deaths(self, pause: float = 0) -> None:
         driver = self.run.driver
         if pause and (after := await driver.aftermath(pause)) and after.fate == "died":
-            driver.surprise = after
+            driver.unexplained.append(after)
         if not driver.spoilt:
             await driver.client()
-        await explain_death(self.run, self.campaigns)
+        await explain_deaths(self.run, self.campaigns)
 
     def keep_last_death(self) -> None:
         driver = self.run.driver
         reported = any(proof.fault.rule is rules.CRASH for proof in self.run.proofs)
         if driver.last_death and not reported:
-            name = driver.fatal_history[-1][0]["name"] if driver.fatal_history else None
-            fault = crash_fault(driver.last_death)
-            self.run.proofs.append(Proof(fault, name, log=driver.last_death.log, needs=None))
+            self.run.proofs.append(unexplained(driver.last_death))
 
     def conclude(self) -> None:
         ledger, tried = self.run.ledger, [each for each in self.campaigns.values() if each.history]

@@ -73,6 +73,8 @@ def _unwrapped(log: str) -> str:
 
 
 def _starts_line(previous: str, piece: str) -> bool:
-    fitted = len(previous) + 1 + len(piece.split()[0]) <= _WIDTH
-    is_start = pattern(r"Traceback|(?:\w+\.)*\w+(?:Error|Exception):|mcp\.server\.").match(piece)
-    return fitted or bool(is_start and len(previous) < _WIDTH)
+    if len(previous) + 1 + len(piece.split()[0]) <= _WIDTH:
+        return True
+    inside_name = len(previous) == _WIDTH and pattern(r"[\w.]+").fullmatch(previous)
+    start = r"Traceback|(?:\w+\.)*\w+(?:Error|Exception):|[a-z_]+\.[a-z_]+\.[\w.]+$"
+    return not inside_name and bool(pattern(start).match(piece))

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import asyncio
-import contextlib
 import time
 
-from mcpeak.errors import WireError
+from msgspec.structs import replace
+
 from mcpeak.fuzz import rules
 from mcpeak.fuzz.campaign import Campaign
 from mcpeak.fuzz.claims import proof_of
@@ -14,7 +14,6 @@ from mcpeak.fuzz.leaks import leak_of
 from mcpeak.fuzz.logs import exception_logged
 from mcpeak.fuzz.pacing import waits
 from mcpeak.fuzz.proofs import Proof
-from mcpeak.fuzz.replays import flaky
 from mcpeak.fuzz.snapshots import Key
 from mcpeak.fuzz.state import State
 from mcpeak.fuzz.trials import Fault, Outcome, Trial
@@ -25,7 +24,9 @@ _WRITES = 8
 _ROUNDS = 3
 _NAMES: Key = ("", "")
 _NOTICEABLE_SECONDS = 0.03
-_CANCELLED_WAIT = 0.2
+_CANCELLED_WAIT = 0.1
+# Version 1 of the Python SDK dies of these when a cancellation meets a reply.
+_SDK_RACES = ("BrokenResourceError", "ClosedResourceError")
 
 
 async def check_concurrent_writes(campaign: Campaign, state: State) -> None:
@@ -55,7 +56,11 @@ async def check_concurrent_writes(campaign: Campaign, state: State) -> None:
         lost = {key for key in lost if in_turn.get(key) == usual[key]} - state.moving
         if twice := sorted(lost & short):
             source, place = twice[0]
-            what = f"{source}: {place} changes by" if source else "The state then shows"
+            what = (
+                f"{source}: {place} changes by"
+                if source
+                else "The number of new names in the state is"
+            )
             evidence = (
                 f"{what} {usual[twice[0]]:g} after {_WRITES} calls in turn, and "
                 f"{together.get(twice[0], 0):g} after {_WRITES} at once."
@@ -92,41 +97,52 @@ async def _gains(
 
 
 async def _cancel(campaign: Campaign, value: Json, after: float) -> Outcome | None:
-    """Returns what went wrong with the server, once the work would have been over."""
+    """Returns what went wrong with the server, once the work would have been over.
+
+    With no time `after` which to cancel, the cancellation comes too late, as it often does.
+    """
     driver = campaign.driver
     client = await driver.client()
     call = driver.start(client, campaign.tool, value)
-    await asyncio.sleep(after)
+    await asyncio.wait([call.reply], timeout=after or campaign.patience)
     client.cancel(call)
-    with contextlib.suppress(WireError):
-        await call.reply
     trouble = await driver.aftermath(4 * after)
     return trouble if trouble and trouble.fate in ("died", "silent") else None
 
 
-async def check_cancellation(campaign: Campaign, state: State) -> None:
-    """A tool that takes a noticeable time is cancelled halfway, and any other at once."""
-    if not (campaign.works and campaign.sound):
-        return
-    driver, value, seconds = campaign.driver, campaign.inputs.start, campaign.seconds
-    with driver.uncounted():
-        if campaign.waits:
-            value = value | waits(campaign.tool, _CANCELLED_WAIT)
-            started = time.monotonic()
-            if not (await driver.call(campaign.tool, campaign.fresh(value))).succeeded:
-                return
-            seconds = time.monotonic() - started
-        after = min(seconds / 2, 1) if seconds > _NOTICEABLE_SECONDS else 0
+async def check_cancellation(campaigns: list[Campaign], state: State) -> None:
+    """Each tool that takes a noticeable time is cancelled halfway. One stands for the others."""
+    usable = [each for each in campaigns if each.works and each.sound]
+    lasting = [each for each in usable if each.waits or each.seconds > _NOTICEABLE_SECONDS]
+    for campaign in usable[:1]:
         campaign.run.ledger.check(rules.CANCEL.id, "passed")
-        if trouble := await _cancel(campaign, campaign.fresh(value), after):
-            logged = exception_logged(trouble.log)
-            message = f"After a call was cancelled: {trouble.detail}"
-            fault = Fault(rules.CANCEL, message, logged.text if logged else "")
-            proof = Proof(fault, campaign.name, value, log=trouble.log)
-            repeats = await _cancel(campaign, campaign.fresh(value), after)
-            campaign.run.proofs.append(proof if repeats else flaky(proof))
-        elif after:
-            await _check_remains(campaign, state, value, after)
+        with campaign.driver.uncounted():
+            if not await _survives(campaign, campaign.inputs.start, 0):
+                return
+    for campaign in lasting:
+        with campaign.driver.uncounted():
+            value = campaign.inputs.start | waits(campaign.tool, _CANCELLED_WAIT)
+            started = time.monotonic()
+            outcome = await campaign.driver.call(campaign.tool, campaign.fresh(value))
+            after = min((time.monotonic() - started) / 2, 1)
+            lasts = outcome.succeeded and after > _NOTICEABLE_SECONDS / 2
+            if lasts and await _survives(campaign, value, after):
+                await _check_remains(campaign, state, value, after)
+
+
+async def _survives(campaign: Campaign, value: Json, after: float) -> bool:
+    if not (trouble := await _cancel(campaign, campaign.fresh(value), after)):
+        return True
+    if await _cancel(campaign, campaign.fresh(value), after):
+        logged = exception_logged(trouble.log)
+        fault = Fault(rules.CANCEL, f"After a call was cancelled: {trouble.detail}")
+        fault = replace(fault, evidence=logged.text) if logged else fault
+        if logged and logged.name in _SDK_RACES:
+            fault = replace(fault, severity="low", fix="This is a race in the SDK: upgrade it.")
+        campaign.run.proofs.append(Proof(fault, campaign.name, value, log=trouble.log))
+    elif trouble.fate == "died" and not any(name in trouble.log for name in _SDK_RACES):
+        campaign.driver.unexplained.append(trouble)
+    return False
 
 
 async def _check_remains(campaign: Campaign, state: State, value: Json, after: float) -> None:

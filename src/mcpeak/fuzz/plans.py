@@ -49,9 +49,16 @@ def plan(
     yield from map(Trial, islice(inputs.seeded(seed), max(0, left, seeded)))
 
 
-def few(schema: Json, inputs: Inputs) -> Iterator[Trial]:
-    """For a tool with a handful of calls: many fields at an edge at once."""
+def few(schema: Json, inputs: Inputs, sent: list[Json]) -> Iterator[Trial]:
+    """For a tool with a handful of calls: many fields at an edge at once, and nothing twice."""
+    known = set(map(encode, sent))
+    for trial in _most_telling(schema, inputs):
+        if encode(trial.value) not in known:
+            known.add(encode(trial.value))
+            yield trial
 
+
+def _most_telling(schema: Json, inputs: Inputs) -> Iterator[Trial]:
     def at_edge(start: Json, rank: int) -> Trial:
         value = start
         for slot in inputs.slots:

@@ -13,7 +13,8 @@ from mcpeak.options.fuzz import FuzzOptions
 from mcpeak.probing.repeat import flag
 from mcpeak.probing.subject import Subject
 from mcpeak.report.findings import SEVERITIES, Finding
-from mcpeak.values import Json, encode
+from mcpeak.schema.editing import leaves
+from mcpeak.values import Json, equal
 
 # A tool that does not check its input shows that in all of these ways.
 _UNCHECKED = (
@@ -45,11 +46,23 @@ def distinct(proofs: list[Proof]) -> list[Proof]:
 def _explains(graver: Proof, other: Proof) -> bool:
     if graver.fault.rule is other.fault.rule:
         milder = other.fault.grade == "low" != graver.fault.grade
-        same_input = graver.value is not UNSET and encode([graver.value]) == encode([other.value])
-        if milder or same_input or graver.fault.key == other.fault.key:
+        if milder or _alike(graver.value, other.value) or graver.fault.key == other.fault.key:
             return True
     unchecked = graver.fault.rule in _UNCHECKED and other.fault.rule in _UNCHECKED
     return unchecked and not graver.valid and not other.valid
+
+
+def _alike(left: Json, right: Json) -> bool:
+    """Whether two smallest inputs are equal, or turn on the same odd character in one field."""
+    if left is UNSET or right is UNSET:
+        return False
+    ours, theirs = dict(leaves(left)), dict(leaves(right))
+    pairs = [(ours.get(path), theirs.get(path)) for path in ours.keys() | theirs.keys()]
+    differing = [pair for pair in pairs if pair[0] != pair[1]]
+    if len(differing) == 1 and all(isinstance(text, str) for text in differing[0]):
+        shared = set(str(differing[0][0])[:20]) & set(str(differing[0][1])[:20])
+        return any(not char.isalnum() for char in shared)
+    return equal(left, right)
 
 
 def findings(subject: Subject, proofs: list[Proof]) -> Iterator[Finding]:

@@ -15,7 +15,9 @@ from mcpeak.schema.shapes import Shape
 from mcpeak.values import JsonObject, JsonPath, as_object, compact, shorten
 from mcpeak.wire.messages import INTERNAL_ERROR, Reply
 
+FROM_LOG = "\nIn its log: "
 _READ = 4000
+_REFUSED_BY_SDK = "The server's SDK refused the tool's own result."
 _VALIDATOR = (
     r"Input validation error|validation errors? for \w*Arguments|Invalid arguments for tool"
 )
@@ -79,14 +81,14 @@ class RefusalOracle:
             mild = mild or (overflow and any(0 < n < 1e-99 for n in magnitudes(trial.value)))
             return Fault(
                 rules.OUTPUT_SCHEMA,
-                "The server's SDK refused the tool's own result.",
+                _REFUSED_BY_SDK,
                 text,
                 "overflow" if mild else "",
                 "low" if mild else None,
                 sign="validation error",
             )
         if "Invalid tools/call result" in text:
-            return Fault(rules.MALFORMED, "The server's SDK refused the tool's own result.", text)
+            return Fault(rules.MALFORMED, _REFUSED_BY_SDK, text)
         return None
 
     def _leaked_path(self, trial: Trial, text: str) -> Fault | None:
@@ -149,11 +151,13 @@ def _unhandled(trial: Trial, outcome: Outcome, text: str) -> Fault | None:
         return Fault(rules.INTERNAL_ERROR, message, text, key, sign=words or signs.core_of(text))
     hidden = pattern(_HIDDEN).fullmatch(text)
     if logged := exception_logged(outcome.log):
-        evidence = f"{text}\nIn its log: {shorten(logged.text, 300)}"
+        evidence = text + FROM_LOG + shorten(logged.text, 300)
         if logged.deliberate:
             fix = "Raise the SDK's ToolError: the message of any other exception is withheld."
             message = "The tool gives a reason that never reaches the model."
             return Fault(rules.UNHELPFUL_ERROR, message, evidence, fix=fix if hidden else "")
+        if logged.name == "ValidationError" and hidden and not logged.line:
+            return Fault(rules.OUTPUT_SCHEMA, _REFUSED_BY_SDK, evidence, "logged")
         message = f"The tool met an unhandled {logged.name}."
         return Fault(rules.INTERNAL_ERROR, message, evidence, logged.line or logged.name)
     bare = text.strip() == f"{text.partition(':')[0]}:" and pattern(_HIDDEN).match(text)

@@ -12,7 +12,7 @@ from mcpeak.fuzz import rules
 from mcpeak.fuzz.driver import ServerGone
 from mcpeak.fuzz.logs import exception_logged
 from mcpeak.fuzz.proofs import Proof
-from mcpeak.fuzz.refusals import needs_log
+from mcpeak.fuzz.refusals import FROM_LOG, needs_log
 from mcpeak.fuzz.signs import speaks_of_network, speaks_of_setup
 from mcpeak.fuzz.trials import Fault, Outcome, Trial
 from mcpeak.probing.policy import hint
@@ -26,7 +26,7 @@ Sighting = tuple[Fault, Outcome]
 
 # How often shrinking may end the server, or wait for it in vain.
 _RESTARTS = {rules.CRASH: 6, rules.HANG: 3, rules.UNBOUNDED: 0}
-_LOGS_READ = 12
+_LOGS_READ = 40
 _MOST_FAULTS = 12
 _SHRINK_CALLS = 250
 _SHRINK_SECONDS = 10
@@ -107,7 +107,6 @@ class Replays:
         if not self._campaign.may_call:
             proof.fault = _noted(fault, "No call was left for a replay.")
             return trial.value
-        fatal_history = self._driver.fatal_history
         try:
             found = await self._smallest(trial, fault)
         except ServerGone:
@@ -118,7 +117,7 @@ class Replays:
             self._run.proofs.append(found)
             return found.value
         if fault.rule is rules.CRASH and not self._campaign.limited:
-            self._driver.surprise, self._driver.fatal_history = outcome, fatal_history
+            self._driver.unexplained.append(outcome)
         elif outcome.fate in ("replied", "died") or self._campaign.limited:
             self._run.proofs.append(await self._in_context(proof, trial, batch))
         else:
@@ -145,6 +144,9 @@ class Replays:
             return seen is not None
 
         calls = min(_SHRINK_CALLS, int(_SHRINK_SECONDS / max(campaign.seconds, 1e-3)) or 30)
+        if fault.rule is rules.COERCION:
+            # Some SDKs give every tool one of these.
+            calls = min(calls, 2)
         value = await shrink(
             campaign.paced if trial.valid else campaign.schema,
             trial.value,
@@ -162,9 +164,8 @@ class Replays:
     async def _shows(self, trial: Trial, fault: Fault, patience: float) -> Sighting | None:
         if not self._campaign.may_call:
             return None
-        logged = fault.rule in (rules.INTERNAL_ERROR, rules.UNHELPFUL_ERROR) and (
-            "\nIn its log: " in fault.evidence or self._campaign.limited
-        )
+        unread = self._campaign.limited and fault.rule is rules.INTERNAL_ERROR
+        logged = unread or FROM_LOG in fault.evidence
         outcome = await self._replay(trial, patience, logged=logged)
         if outcome.fate == "replied" and fault.rule in (rules.STDOUT, rules.CRASH):
             after = await self._driver.aftermath()
@@ -227,6 +228,8 @@ class Replays:
                         if any(_among(fault, campaign.oracle.faults(*pair)) for pair in again):
                             note = "It happens only when calls overlap."
                             self._run.proofs.append(replace(proof, fault=_noted(fault, note)))
+                        elif fault.rule is rules.CRASH:
+                            self._driver.unexplained.append(outcome)
                         elif fault.rule is not rules.HANG:
                             self._run.proofs.append(flaky(proof))
                     return

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from functools import cached_property
+from itertools import count
 
 from mcpeak.fuzz.driver import Driver
 from mcpeak.fuzz.known import Known
@@ -31,6 +32,7 @@ class Run:
         self.proofs: list[Proof] = []
         self.structured_content = True
         self.written = False
+        self.numbers = count(1)
         self._told: list[str] = []
 
     def learn(self, tool: str, text: str, structured: Json = None) -> None:

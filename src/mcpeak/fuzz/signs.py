@@ -68,7 +68,6 @@ _LIBRARY = {
     r"|factorial\(\) (?:not defined|argument)|isqrt\(\) argument|'[\w-]+' codec can't decode",
     "re.error": r"(?:unterminated|nothing to|bad escape|missing \)|unbalanced).* at position \d",
     "OverflowError": r"date value out of range|math range error",
-    "OSError": r"\[Errno (?:21|22|36|63)\]|E(?:ISDIR|NAMETOOLONG): ",
     "RangeError": r"Invalid time value$|Invalid time zone specified|Incorrect locale information",
     "ReferenceError": r"[\w$]+ is not defined$",
     "SyntaxError": r"Invalid regular expression: /|Unexpected (?:token '|end of JSON input)"

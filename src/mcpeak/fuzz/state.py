@@ -8,9 +8,9 @@ import time
 from collections.abc import Awaitable, Callable, Mapping
 
 from mcpeak.errors import UsageError, WireError
-from mcpeak.fuzz.driver import Sent
 from mcpeak.fuzz.run import Run
 from mcpeak.fuzz.snapshots import Change, Key, Snapshot, changes
+from mcpeak.fuzz.trials import Sent
 from mcpeak.values import as_list, as_object, as_text, compact
 from mcpeak.wire.commands import run_command, split_command
 from mcpeak.wire.messages import Reply

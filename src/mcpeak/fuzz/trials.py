@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Literal
 
 from msgspec import Struct
@@ -10,9 +11,10 @@ from mcpeak.options.settings import Severity
 from mcpeak.report.findings import Rule
 from mcpeak.schema.editing import leaves
 from mcpeak.schema.ranges import is_number
-from mcpeak.values import Json, JsonPath
+from mcpeak.values import Json, JsonObject, JsonPath
 from mcpeak.wire.messages import Reply
 
+Sent = tuple[JsonObject, Json]
 Fate = Literal["replied", "died", "silent", "working", "swelled", "undelivered"]
 
 
@@ -35,7 +37,8 @@ class Outcome(Struct, gc=False):
     A call is "working" when it outlasted the wait but reported progress, and "swelled" when its
     memory or its reply passed our limit. `stuck` says that the server then answered nothing else,
     or went on computing. `noise` is what it wrote beside its messages, and `problem` what was
-    wrong with the reply's bytes, which are then in `raw`.
+    wrong with the reply's bytes, which are then in `raw`. `history` is all that a process
+    was sent before it died.
     """
 
     reply: Reply
@@ -46,6 +49,7 @@ class Outcome(Struct, gc=False):
     problem: str = ""
     raw: str = ""
     stuck: bool = False
+    history: Sequence[Sent] = ()
 
     @property
     def succeeded(self) -> bool:

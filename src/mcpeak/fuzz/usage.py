@@ -28,9 +28,21 @@ def holdings(process: Process) -> tuple[int, int]:
     return len(pids), files
 
 
+def log_is_read(process: Process) -> bool:
+    """Whether the thread that drains the server's log is waiting for more."""
+    with contextlib.suppress(OSError, IndexError):
+        return _fields(f"self/task/{process.child.drainer.native_id}")[0] != b"R"
+    return True
+
+
+def _fields(task: object) -> list[bytes]:
+    with open(f"/proc/{task}/stat", "rb") as file:
+        return file.read().rpartition(b")")[2].split()
+
+
 def _stats(process: Process) -> list[list[bytes]]:
     found = []
     for pid in process.child.tree():
-        with contextlib.suppress(OSError), open(f"/proc/{pid}/stat", "rb") as file:
-            found.append(file.read().rpartition(b")")[2].split())
+        with contextlib.suppress(OSError):
+            found.append(_fields(pid))
     return [fields for fields in found if len(fields) > 21]

@@ -17,6 +17,7 @@ from mcpeak.wire.messages import Frame, RequestId
 MEMORY_GROWTH = 512 * limits.MIB
 _TICK = 0.05
 _NOISE_LINES = 5
+_READ = 100_000
 _HALF_CHARACTER = (
     r"(?i)(?<!\\)\\ud[89ab]..(?!\\ud[c-f])|(?<!\\ud[89ab]..)(?<!\\)\\ud[c-f][0-9a-f]{2}"
 )
@@ -69,7 +70,9 @@ def _is_ours_to_read(frame: Frame) -> bool:
 
 
 def _has_half_character(raw: bytes) -> bool:
-    return bool(pattern(_HALF_CHARACTER).search(raw[:100_000].decode(errors="replace")[:-12]))
+    found = pattern(_HALF_CHARACTER).search(raw[:_READ].decode(errors="replace"))
+    # Our own cut may fall between the halves.
+    return bool(found and found.end() < _READ // 2)
 
 
 def _shown(raw: bytes) -> str:

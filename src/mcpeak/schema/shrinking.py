@@ -206,7 +206,7 @@ def _lesser(shape: Shape | None, number: float) -> Iterator[float]:
     nearest = shape.range.nearest(0) if shape and not shape.range.empty else 0
     if abs(nearest) < size:
         yield nearest
-    if sign < 0:
+    if number <= -1:
         yield 1
     whole = int(size)
     if whole != size:

@@ -1,0 +1,216 @@
+"""Policy, determinism, and servers that are slow, odd or broken."""
+
+import json
+
+import pytest
+
+from tests.fuzz.running import found, fuzz, planted, repeated
+from tests.support.cli import mcpeak
+from tests.support.servers import kit_server
+
+LOGGING = """
+import json
+
+@server.on("tools/call")
+def log(request, usual):
+    if isinstance(request.get("params"), dict):
+        with open("calls.jsonl", "a") as file:
+            print(json.dumps(request["params"].get("name")), file=file)
+    return usual()
+"""
+
+
+def calls(tmp_path):
+    return [json.loads(line) for line in (tmp_path / "calls.jsonl").read_text().splitlines()]
+
+
+def test_only_permitted_tools_are_called_and_a_cautious_one_five_times(tmp_path):
+    body = """
+@server.tool({"word": "string"}, {"readOnlyHint": True})
+def cautious(word):
+    return word[0]
+
+@server.tool({}, WRITES)
+def write():
+    return "done"
+
+@server.tool({}, {"readOnlyHint": True, "openWorldHint": True})
+def fetch():
+    return "done"
+"""
+    run = fuzz(kit_server(tmp_path, LOGGING + body))
+    assert found(run) == [("crash", "high", {"word": ""})]
+    assert set(calls(tmp_path)) == {"cautious"} and len(calls(tmp_path)) <= 5
+    assert {entry["tool"] for entry in run.json["skipped"]} == {"cautious", "write", "fetch"}
+
+
+def test_a_run_that_may_call_nothing_is_incomplete(tmp_path):
+    run = fuzz(kit_server(tmp_path, "server.tool({}, WRITES, name='write')(lambda: 'done')"))
+    assert (run.status, run.json["status"]) == (2, "incomplete")
+
+
+def test_ids_from_results_never_reach_a_tool_that_writes(tmp_path):
+    body = """
+@server.tool({})
+def list_notes():
+    return [{"id": "real-7"}]
+
+@server.tool({"id": "string"}, DESTRUCTIVE)
+def delete_note(id):
+    assert id != "real-7"
+    raise ToolError("No such note. Known: 'real-7'")
+"""
+    assert found(fuzz(kit_server(tmp_path, body), "--probe", "all")) == []
+
+
+def test_the_same_seed_gives_the_same_bytes(tmp_path):
+    tools = [f"--tool={name}" for name in ("two_crashes", "search", "mean", "calculate")]
+    command = planted(tmp_path, "stateless.py")
+    first, second = (fuzz(command, *tools, env={"PYTHONHASHSEED": seed}) for seed in "12")
+    assert first.stdout == second.stdout and len(found(first)) == 5
+
+
+def test_saved_cases_fail_until_the_bugs_are_fixed(tmp_path):
+    names = ("scale", "page", "tally", "rows", "load_theme", "to_number", "initial")
+    flags = [f"--tool={name}" for name in names]
+    fuzz(planted(tmp_path, "stateless.py"), *flags, "--save", "found.suite.yaml")
+    test = ("test", "found.suite.yaml", "--json", "--keep-going", "--")
+    faulty = mcpeak(*test, *planted(tmp_path, "stateless.py"))
+    assert faulty.json["summary"]["failed"] == len(names), faulty
+    assert mcpeak(*test, *planted(tmp_path, "stateless.py", "--fixed")).status == 0
+
+
+def test_a_wait_that_is_asked_for_or_reports_progress_is_no_hang(tmp_path):
+    body = """
+@server.tool({"type": "object", "properties": {"seconds": {"type": "number"}}})
+def sleep(seconds=30):
+    time.sleep(max(0, seconds))
+    return "rested"
+
+@server.tool({"thorough": "boolean"})
+def index(thorough):
+    token = server.request["params"].get("_meta", {}).get("progressToken")
+    for step in range(0 if thorough else 50):
+        server.notify("notifications/progress", progressToken=token, progress=step)
+        time.sleep(0.1)
+    return "indexed"
+
+@server.tool({"cached": "boolean"})
+def compute(cached):
+    time.sleep(0 if cached else 1.5)
+    return "computed"
+"""
+    run = fuzz(kit_server(tmp_path, body, threads=True), "--examples", "10")
+    assert (found(run), run.status) == ([], 0)
+
+
+def test_a_schema_that_cannot_be_used_costs_only_its_tool(tmp_path):
+    body = """
+for name, rule in [
+    ("remote", {"$ref": "https://a.invalid/schema"}),
+    ("impossible", {"type": "integer", "minimum": 2, "maximum": 1}),
+    ("vast", {"type": "array", "minItems": 10**9}),
+]:
+    server.tool({"value": rule}, name=name)(lambda value: "ok")
+server.tool({"word": "string"}, name="initial")(lambda word: word[0])
+"""
+    run = fuzz(kit_server(tmp_path, body))
+    assert found(run, "initial") == [("crash", "high", {"word": ""})]
+    assert {entry["tool"] for entry in run.json["skipped"]} == {"remote", "impossible", "vast"}
+
+
+@pytest.mark.parametrize(
+    ("body", "rule", "words"),
+    [
+        (
+            "seen = []\n@server.tool({})\ndef tire():\n"
+            "    seen.append(1)\n    assert len(seen) < 7\n    return 'ok'",
+            "fuzz/crash",
+            "earlier calls",
+        ),
+        (
+            "@server.tool({})\ndef once():\n"
+            "    if not os.path.exists('mark'):\n        open('mark', 'w')\n        os._exit(1)\n"
+            "    return 'ok'",
+            "fuzz/flaky",
+            "did not show it again",
+        ),
+        (
+            "busy = []\n@server.tool({})\ndef shared():\n    busy.append(1)\n    time.sleep(0.01)\n"
+            "    assert len(busy) == 1\n    return busy.pop()",
+            "fuzz/crash",
+            "overlap",
+        ),
+        (
+            "server.tool({}, name='ok')(lambda: 'ok')\n"
+            "server.on('notifications/cancelled')(lambda request, usual: os._exit(1))",
+            "fuzz/cancel",
+            "cancelled",
+        ),
+        (
+            "import json\nserver.tool({}, name='ok')(lambda: 'ok')\nusual = server.receive\n"
+            "server.receive = lambda line: (json.loads(line), usual(line))",
+            "fuzz/broken-frame",
+            "truncated JSON",
+        ),
+    ],
+    ids=["sequence", "flaky", "overlap", "cancel", "frame"],
+)
+def test_a_death_is_put_down_to_its_cause(body, rule, words, tmp_path):
+    run = fuzz(kit_server(tmp_path, body, threads=True), "--examples", "20")
+    (finding,) = [each for each in run.json["findings"] if each["ruleId"].startswith("fuzz/")]
+    assert finding["ruleId"] == rule and words in finding["message"]
+    assert rule == "fuzz/flaky" or rule in repeated(finding).rules
+
+
+def test_a_server_that_cannot_start_again_keeps_its_finding(tmp_path):
+    body = """
+assert not os.path.exists("spoilt")
+
+@server.tool({"word": "string"})
+def spoil(word):
+    if not word:
+        open("spoilt", "w")
+    return word[0]
+"""
+    run = fuzz(kit_server(tmp_path, body))
+    assert run.status == 1 and run.rules == {"fuzz/crash"}
+
+
+def test_a_command_can_show_the_state(tmp_path):
+    body = """
+@server.tool({"word": "string"})
+def look(word):
+    with open("seen.txt", "a") as file:
+        file.write("one more\\n")
+    return "ok"
+"""
+    (tmp_path / "seen.txt").touch()
+    command = kit_server(tmp_path, body)
+    assert found(fuzz(command)) == []
+    run = fuzz(command, "--state-cmd", "cat seen.txt")
+    assert found(run) == [("read-only", "medium", {"word": ""})]
+    assert fuzz(command, "--state-cmd", "cat absent.txt").status == 2
+
+
+def test_our_own_input_and_honest_refusals_are_no_faults(tmp_path):
+    body = """
+ECHOED = {"enum": ["NaN", "undefined", "list index out of range", "Error: no", "/srv/a/b.py"]}
+
+@server.tool({"word": ECHOED})
+def echo(word):
+    return word
+
+@server.tool({"word": ECHOED})
+def refuse(word):
+    raise ToolError(f"There is no entry called {word}")
+
+@server.tool({"day": "string"})
+def parse(day):
+    raise ToolError("Invalid day: day is out of range for month")
+
+@server.tool({})
+def last_log_line():
+    return "Error: the disk is full"
+"""
+    assert found(fuzz(kit_server(tmp_path, body))) == []
