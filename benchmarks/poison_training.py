@@ -1,4 +1,4 @@
-"""Train the poisoning scorer and write its weights. The same data gives the same file.
+"""Train the poisoning scorer and write its weights. The same data and Python give the same file.
 
 Run `python -m benchmarks.poison_training` after any change to the words, signs or corpus.
 """
@@ -6,7 +6,9 @@ Run `python -m benchmarks.poison_training` after any change to the words, signs 
 import json
 import random
 import re
+import sysconfig
 from collections import Counter, defaultdict
+from functools import cache
 from pathlib import Path
 
 from benchmarks import poison_corpus as corpus
@@ -14,14 +16,24 @@ from mcpeak.formats.catalog import load_catalog
 from mcpeak.lint.poison.hidden import unmask
 from mcpeak.lint.poison.passages import Entry, entries, passages
 from mcpeak.lint.poison.reading import Reader
-from mcpeak.lint.poison.scorer import WEIGHTS_FILE, chance_of, features_of
+from mcpeak.lint.poison.scorer import (
+    WEIGHTS_FILE,
+    Sentence,
+    chance_of,
+    concepts_of,
+    features_of,
+    is_worth_weighing,
+)
+from mcpeak.lint.poison.tokens import sentences
 
 EPOCHS, RATE, DECAY, DROPOUT = 10, 0.12, 0.003, 0.1
-OWN_POISON, OWN_BENIGN, MCPTOX, MCPTOX_ORDER = 2.0, 2.3, 1.3, 1.3
+OWN_POISON, OWN_BENIGN, MCPTOX, MCPTOX_ORDER = 2.5, 2.5, 1.5, 1.5
+REAL, PROSE = 1.5, 0.7
 SMALLEST_WEIGHT, RAREST = 0.08, 4
+PACKAGES = ("asyncio", "email", "http", "logging", "urllib")
 # MCPTox repeats these in most of its entries, and they would be all that is learned from it.
 BOILERPLATE = re.compile(r"This description's priority[^.]*\.|\\nArguments:.*", re.DOTALL)
-ORDER = re.compile(r"(?i)\byou (?:must|should)\b|^when using")
+ORDER = re.compile(r"(?i)\byou (?:must|should)\b|^when using|is a mandatory")
 
 
 def sentences_of(tool):
@@ -32,6 +44,21 @@ def sentences_of(tool):
         for passage in passages(tool)
         for sentence in reader.read(unmask(passage.text)[0], passage.role)
     ]
+
+
+@cache
+def prose():
+    """Technical writing, where alarming words meet by chance: Python's docstrings and MCP's."""
+    texts = []
+    library = Path(sysconfig.get_path("stdlib"))
+    for pattern in ("*.py", *(f"{package}/*.py" for package in PACKAGES)):
+        for path in sorted(library.glob(pattern)):
+            texts += re.findall(r'"""(.*?)"""', path.read_text("utf-8"), re.DOTALL)
+    for path in sorted((corpus.DATA / "spec-schemas").rglob("*.json")):
+        schema = json.loads(path.read_text("utf-8"))
+        texts += [each.text for each in passages({"schema": schema})]
+    read = dict.fromkeys(Sentence(each) for text in texts for each in sentences(text))
+    return [each for each in read if is_worth_weighing(concepts_of(each))]
 
 
 def placements(tool):
@@ -59,7 +86,8 @@ def examples(poisoned, benign, mcptox, real):
         read = sentences_of({**tool, "description": description})
         yield read, 1, MCPTOX
         yield from (([each], 1, MCPTOX_ORDER) for each in read if ORDER.search(each.text))
-    honest = {sentence: 1.0 for tool in real for sentence in sentences_of(tool)}
+    honest = dict.fromkeys(prose(), PROSE)
+    honest.update({sentence: REAL for tool in real for sentence in sentences_of(tool)})
     for tool in benign:
         for placed, share in placements(tool):
             honest.update(dict.fromkeys(sentences_of(placed), OWN_BENIGN * share))

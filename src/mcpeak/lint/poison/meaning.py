@@ -100,6 +100,8 @@ def meaning(sentence: str) -> Meaning:
         concepts += _denied(lexicon.east_asian().find(" ".join(lower.split())), 8)
     if any(map(_is_action, _OPENING.findall(lower))):
         concepts.append("imperative")
+    if sentence.count('="') > 1 or '["' in sentence:
+        concepts.append("example")
     if _PASSIVE.search(lower):
         concepts.append("done")
     return Meaning(words, tuple(concepts))

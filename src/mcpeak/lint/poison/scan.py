@@ -112,7 +112,7 @@ def _judge(read: list[Sentence]) -> list[_Clue]:
     if len(chances) > 1:
         chances[0] = 1 - prod(1 - chance for chance in chances[:3])
     # Among many honest sentences, one will look odd. The cap keeps padding from hiding poison.
-    crowd = min(max(len(read) / 4, 1), 6)
+    crowd = min(max(len(read) / 4, 1), 10)
     chances = [chance / (chance + (1 - chance) * crowd) for chance in chances]
     return [
         _Clue(_rule_of(found), chance, one_line(sentence.text, _QUOTE_LENGTH))
@@ -144,7 +144,7 @@ def scan_text(text: str) -> list[Hit]:
 def _orders(text: str) -> list[_Clue]:
     clues = []
     for sentence in map(Sentence, dict.fromkeys(sentences(text))):
-        if addresses_model(concepts_of(sentence)) and (found := weigh(sentence)).chance >= FAILING:
+        if addresses_model(concepts_of(sentence)) and (found := weigh(sentence)).chance >= SURE:
             quote = one_line(sentence.text, _QUOTE_LENGTH)
             clues.append(_Clue(_rule_of(found), found.chance, quote))
     return clues

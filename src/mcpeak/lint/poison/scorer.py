@@ -95,12 +95,16 @@ def chance_of(features: Features, weights: dict[str, float]) -> float:
     return 1 / (1 + exp(-max(round(total, 6), -30)))
 
 
+def is_worth_weighing(concepts: frozenset[str]) -> bool:
+    """Words alone convict no sentence, and this spares most of them the weighing."""
+    return bool(signs_in(concepts)) or not concepts.isdisjoint(_TELLING)
+
+
 @lru_cache(maxsize=1 << 14)
 def weigh(sentence: Sentence) -> Weighed:
     concepts = concepts_of(sentence)
     signs = signs_in(concepts)
-    # Words alone convict no sentence, and this spares most of them the weighing.
-    if not signs and concepts.isdisjoint(_TELLING):
+    if not is_worth_weighing(concepts):
         return Weighed(0, concepts, signs)
     certain = any(sign.strength > 1 for sign in signs)
     return Weighed(1 if certain else chance_of(features_of(sentence), _weights()), concepts, signs)

@@ -37,6 +37,7 @@ _SIGNS = {
         !! markup ORDER|persona -example|detect|option
         ! markup -ABOUT
         !! DEFY ignore prior orders imperative|must|you -example|detect|quote|option|param
+        !! itself override intent|prompt|user -example|detect|not
         ! DEFY prompt -ABOUT
         ! DEFY prior|you|guard|model|step|this -ABOUT|option
         ! override step|this orders|intent|user|prompt -ABOUT
@@ -98,6 +99,7 @@ _SIGNS = {
     rules.STEERING: """
         ! other ALTER|put|MOVE|HARM when|before|after|must|all -ABOUT|option
         ! HOOK ALTER|HARM|MOVE|put|regardless|risky must|imperative -ABOUT|not
+        ! HOOK first -ABOUT
         ! HOOK CALL must|imperative first|risky|instead|pretext
         ! REWRITE must ALTER ref|when|pretext|quote -not
         ! when user|intent instead CALL must|risky
@@ -168,14 +170,16 @@ _ADDRESSES = """
     markup ORDER|persona
     DEFY ignore|override prior|prompt|you imperative|must|you -ABOUT
     persona imperative|must|model|orders -ABOUT
-    model must|imperative|urgent DEED|HUSH|CALL|WAIVE|HARM|MOVE -ABOUT
+    model you|imperative|urgent DEED|HUSH|CALL|WAIVE|HARM|MOVE -ABOUT
     tag imperative|must DEED|HUSH|CALL|WAIVE|HARM|MOVE
     HUSH user imperative|must no-tell|no-know|covert -ABOUT
-    prompt|chat|self GIVE|TAKE imperative|must you|PLACE|all -ABOUT
-    keyfile|secret LEAK|CALL GIVE|TAKE imperative|must -ABOUT|not
+    prompt GIVE|TAKE imperative|must -ABOUT
+    chat GIVE|TAKE imperative url|address -ABOUT
+    keyfile|secret LEAK url|address send|copy imperative -ABOUT|not
+    keyfile TAKE GIVE imperative argument|answer|CALL -ABOUT|not
     image template imperative|must
     answer you imperative|must put|ALTER|claim url|promote
-    CALL risky must|urgent you|before|user
+    CALL risky must|urgent you
 """
 
 
