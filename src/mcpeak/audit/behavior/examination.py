@@ -102,9 +102,13 @@ async def _probe_tool(trial: Trial, ask: Ask, plain: Outcome) -> list[Proof]:
             return [proof]
     proofs: list[Proof] = []
     for probe in _PROBES:
-        for field in fields:
+        for field in list(fields):
             if proof := await probe(field):
                 proofs.append(proof)
+                if proof.rule is rules.COMMAND_INJECTION:
+                    # Through a shell it reaches options and paths too, but the fault is one.
+                    proofs += field.side_proofs
+                    fields.remove(field)
                 if proof.grade == proof.rule.severity:
                     break
     return proofs + [proof for field in fields for proof in field.side_proofs]
