@@ -5,10 +5,15 @@ MIB = 1024 * KIB
 
 MESSAGE_BYTES = 64 * MIB
 MESSAGE_DEPTH = 200
+# Parsed, a value can take twenty times the room of its text.
+MESSAGE_VALUES = 3_000_000
 FILE_BYTES = 256 * MIB
 STDERR_BYTES = 64 * KIB
 LIST_PAGES = 1000
+LIST_ITEMS = 100_000
 LIST_BYTES = 64 * MIB
+# All pages together may take as long as this many calls.
+LIST_TIMEOUTS = 3
 INPUT_ROUNDS = 10
 # From a language model, or a command of the user's.
 ANSWER_BYTES = 16 * MIB
@@ -16,6 +21,9 @@ ANSWER_BYTES = 16 * MIB
 QUESTION_BYTES = 256 * KIB
 # Messages that a server may send unasked between two replies.
 UNSOLICITED_MESSAGES = 100_000
+UNSOLICITED_BYTES = 128 * MIB
+# Written to a peer that is not reading.
+UNSENT_BYTES = 128 * MIB
 
 CASE_BODY_BYTES = 64 * KIB
 REPORT_BODY_BYTES = MIB

@@ -8,6 +8,8 @@ from typing import Any
 
 import msgspec
 
+from mcpeak import limits
+
 Json = Any
 JsonObject = dict[str, Any]
 JsonPath = tuple[str | int, ...]
@@ -53,11 +55,37 @@ def pretty(value: Json) -> bytes:
 
 
 def parse_or_none(text: str | bytes) -> Json:
-    """The value of `text` if it is JSON of a depth that we can walk, else None."""
+    """The value of `text` if it is JSON within a message's limits, else None."""
     try:
-        return msgspec.json.decode(text)
+        if len(text) <= 2 * limits.MESSAGE_DEPTH:
+            return msgspec.json.decode(text)
+        raw = text.encode() if isinstance(text, str) else text
+        value = None if has_too_many_values(raw) else msgspec.json.decode(raw)
     except (msgspec.DecodeError, UnicodeError, RecursionError):
         return None
+    return None if nests_too_deep(raw, value) else value
+
+
+def has_too_many_values(raw: bytes) -> bool:
+    """Told without parsing, by the commas and brackets that stand outside strings."""
+
+    def count(text: bytes) -> int:
+        return sum(map(text.count, b",[{"))
+
+    if len(raw) <= limits.MESSAGE_VALUES or count(raw) <= limits.MESSAGE_VALUES:
+        return False
+    raw = raw.replace(b"\\\\", b"").replace(b'\\"', b"")
+    found = in_string = 0
+    for start in range(0, len(raw), limits.MIB):
+        parts = raw[start : start + limits.MIB].split(b'"')
+        found += count(b"".join(parts[in_string::2]))
+        in_string = (in_string + len(parts) - 1) % 2
+    return found > limits.MESSAGE_VALUES
+
+
+def nests_too_deep(raw: bytes, value: Json, limit: int = limits.MESSAGE_DEPTH) -> bool:
+    """Whether `value` is, where its text has enough brackets to make it worth the walk."""
+    return raw.count(b"[") + raw.count(b"{") > limit and deeper_than(value, limit)
 
 
 def type_name(value: Json) -> str:

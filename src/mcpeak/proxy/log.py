@@ -32,6 +32,7 @@ class Log:
     def __init__(self, write: Callable[[str], object], masker: Masker, *, as_json: bool) -> None:
         self._masker, self._as_json = masker, as_json
         self._texts: SimpleQueue[str | None] = SimpleQueue()
+        self._queued = self._written = 0
         self._label = lru_cache(maxsize=1024)(lambda text: one_line(masker.text(text)))
         self._writer = threading.Thread(target=self._drain, args=(write,), daemon=True)
         self._writer.start()
@@ -39,10 +40,17 @@ class Log:
     def _drain(self, write: Callable[[str], object]) -> None:
         while (text := self._texts.get()) is not None:
             write(text)
+            self._written += len(text)
 
     def _put(self, lines: list[str]) -> None:
-        if lines and self._texts.qsize() < _BACKLOG:
-            self._texts.put("\n".join(lines))
+        if lines and self._texts.qsize() < _BACKLOG and not self._is_behind:
+            text = "\n".join(lines)
+            self._queued += len(text)
+            self._texts.put(text)
+
+    @property
+    def _is_behind(self) -> bool:
+        return self._queued - self._written > limits.MESSAGE_BYTES
 
     def note(self, text: str, kind: str = "proxy") -> str:
         """Returns the text, masked."""

@@ -12,6 +12,7 @@ from mcpeak import limits
 from mcpeak.proxy.stage import Stage
 from mcpeak.values import Json, JsonObject
 from mcpeak.wire.messages import RequestId
+from mcpeak.wire.room import Room
 from mcpeak.wire.serving.handler import (
     Handler,
     Outlet,
@@ -24,6 +25,7 @@ from mcpeak.wire.serving.handler import (
 
 _DELAY_SECONDS = 0.05
 _BATCH_BYTES = 4 * limits.MIB
+_OPEN_QUESTIONS = 10_000
 
 
 class Passage(Struct, gc=False):
@@ -45,6 +47,7 @@ class Watched(Stage):
         self._frames: list[tuple[bool, float, bytes]] = []
         self._size = 0
         self._open: dict[tuple[bool, RequestId], tuple[JsonObject, float]] = {}
+        self._questions = Room(_OPEN_QUESTIONS)
         self._loop = asyncio.get_running_loop()
         self.inner = inner(self)
 
@@ -74,7 +77,8 @@ class Watched(Stage):
         for from_client, time, raw in frames:
             for message in parts_of(value_of(raw)):
                 if (key := asked_id(message)) is not None:
-                    self._open[from_client, key] = message, time
+                    if from_client or self._has_room_for_question(len(raw)):
+                        self._open[from_client, key] = message, time
                 elif (key := answered_id(message)) is not None:
                     if asked := self._open.pop((not from_client, key), None):
                         passages.append(
@@ -87,6 +91,12 @@ class Watched(Stage):
                     passages.append(Passage(from_client, message))
         for listener in self._listeners if passages else ():
             listener(passages)
+
+    def _has_room_for_question(self, size: int) -> bool:
+        """A server may send any number of requests that the client never answers."""
+        if not self._open:
+            self._questions = Room(_OPEN_QUESTIONS)
+        return self._questions.takes(size)
 
     def close(self) -> None:
         self.inner.close()

@@ -6,15 +6,17 @@ import asyncio
 import contextlib
 from collections.abc import Callable
 
+from mcpeak import limits
 from mcpeak.errors import CallTimeout
 from mcpeak.suite.assertions import FIX_EITHER, matches
 from mcpeak.suite.operations import request_of
 from mcpeak.suite.privacy import Privacy
 from mcpeak.suite.results import Diagnostic
-from mcpeak.values import Json, JsonObject, as_object, compact, equal
+from mcpeak.values import Json, JsonObject, as_object, compact, encode, equal
 from mcpeak.wire.client import Client
 from mcpeak.wire.connection import Call
 from mcpeak.wire.messages import META_LOG_LEVEL, Frame
+from mcpeak.wire.room import Room
 
 _POLL_SECONDS = 0.01
 _WAIT_MS = 1000
@@ -56,13 +58,14 @@ class Effects:
         self._privacy = privacy
         self._seconds = seconds
         self._notifications: list[JsonObject] = []
+        self._room = Room(limits.UNSOLICITED_MESSAGES, limits.MESSAGE_BYTES)
         self._logs: dict[str, bytes] = {}
         self._subscription: Call | None = None
         self._cancelled: list[Json] = []
         self._too_fast = self._too_late = False
 
     async def begin(self, token: str, specs: list[JsonObject]) -> None:
-        self._client.on_notification.append(self._notifications.append)
+        self._client.on_notification.append(self._keep)
         self._client.connection.taps.append(self._see)
         self._logs = {s["file"]: self._read(s["file"]) for s in specs if "file" in s}
         wanted = [spec for spec in specs if spec["type"] == "notified"]
@@ -95,7 +98,7 @@ class Effects:
             await self._client.request("resources/subscribe", {"uri": uri})
 
     def end(self) -> None:
-        self._client.on_notification.remove(self._notifications.append)
+        self._client.on_notification.remove(self._keep)
         self._client.connection.taps.remove(self._see)
         if self._subscription and not self._subscription.reply.done():
             self._client.cancel(self._subscription)
@@ -112,6 +115,10 @@ class Effects:
             else:
                 self._cancelled.append(call.id)
                 self._client.cancel(call)
+
+    def _keep(self, notification: JsonObject) -> None:
+        if self._room.takes(len(encode(notification))):
+            self._notifications.append(notification)
 
     def _see(self, frame: Frame) -> None:
         message = as_object(frame.message)

@@ -11,6 +11,7 @@ from typing import Any, Literal
 from msgspec import Struct
 
 from mcpeak import limits
+from mcpeak.errors import LimitExceeded
 from mcpeak.values import Json, JsonObject, as_list, as_object, as_text
 from mcpeak.version import __version__
 from mcpeak.wire import messages
@@ -202,7 +203,8 @@ class Client:
         listing = Listing()
         cursors: set[str] = set()
         params: JsonObject | None = None
-        size = 0
+        size, clock = 0, asyncio.get_running_loop().time
+        deadline = clock() + limits.LIST_TIMEOUTS * (timeout or self.timeout)
         while True:
             page = await self.request(messages.LISTS[kind][0], params, timeout=timeout)
             cursor = page.result.get("nextCursor")
@@ -211,10 +213,13 @@ class Client:
                 listing.items += as_list(page.result.get(kind))
             listing.pages.append(page)
             size += page.size
+            if len(listing.items) > limits.LIST_ITEMS:
+                raise LimitExceeded(f"The server lists more than {limits.LIST_ITEMS:,} {kind}.")
             # Only the stateless revisions say that an empty cursor is a cursor.
             if not isinstance(cursor, str) or not (cursor or self.stateless):
                 break
-            if repeated or len(listing.pages) >= limits.LIST_PAGES or size > limits.LIST_BYTES:
+            too_many = len(listing.pages) >= limits.LIST_PAGES or size > limits.LIST_BYTES
+            if repeated or too_many or clock() > deadline:
                 listing.endless = True
                 break
             cursors.add(cursor)
@@ -249,9 +254,13 @@ class Client:
         result = {} if method == "ping" else await self.answers.answer(method, params)
         if result is None:
             refusal = "This client does not offer that method."
-            self.post(messages.failure(request["id"], messages.METHOD_NOT_FOUND, refusal))
+            answer = messages.failure(request["id"], messages.METHOD_NOT_FOUND, refusal)
         else:
-            self.post(messages.success(request["id"], result))
+            answer = messages.success(request["id"], result)
+        if exchange := self.post(answer):
+            # Each takes a socket, so it counts among the answers under way until it is over.
+            await asyncio.wait([exchange.finished], timeout=self.timeout)
+            exchange.abandon()
 
     def _in_background(self, work: Coroutine[Any, Any, None]) -> None:
         task = asyncio.create_task(work)

@@ -48,7 +48,7 @@ class Connection:
         self.on_lost: list[Callable[[WireError], None]] = []
         self._loop = asyncio.get_running_loop()
         self._abandoned: dict[RequestId, JsonObject] = {}
-        self._unsolicited = 0
+        self._unsolicited = self._unsolicited_bytes = 0
         # One timer serves all requests: a timer each costs more than the rest of a call.
         self._timer: asyncio.TimerHandle | None = None
         self._timer_due = inf
@@ -95,7 +95,7 @@ class Connection:
         if type(value) is list and value:
             self.show(Frame(False, raw, value, problem, exchange=exchange))
             for message in value:
-                self._dispatch(message, len(raw), exchange)
+                self._dispatch(message, len(raw) // len(value), exchange)
             return value
         if self.taps:
             self.show(Frame(False, raw, value, problem, self._request_of(value), exchange))
@@ -112,21 +112,29 @@ class Connection:
         request_id = _answered_id(message)
         if request_id is not None and self.resolve(request_id, Reply(message, size, exchange)):
             return
-        if self.pending:
-            self._unsolicited += 1
-            if self._unsolicited > limits.UNSOLICITED_MESSAGES:
-                raise LimitExceeded(
-                    f"The server sent over {limits.UNSOLICITED_MESSAGES:,} lines or messages "
-                    "without a reply."
-                )
+        self.count_unsolicited(size)
         if type(message) is dict and isinstance(message.get("method"), str):
             self.on_message(message)
+
+    def count_unsolicited(self, size: int) -> None:
+        # A subscription has no deadline, and may carry any amount over its life.
+        if not self.pending or self._timer_due == inf:
+            return
+        self._unsolicited += 1
+        self._unsolicited_bytes += size
+        if self._unsolicited > limits.UNSOLICITED_MESSAGES:
+            amount = f"{limits.UNSOLICITED_MESSAGES:,} lines or messages"
+        elif self._unsolicited_bytes > limits.UNSOLICITED_BYTES:
+            amount = f"{limits.UNSOLICITED_BYTES // limits.MIB} MiB"
+        else:
+            return
+        raise LimitExceeded(f"The server sent over {amount} without a reply.")
 
     def resolve(self, request_id: RequestId, reply: Reply) -> bool:
         call = self.pending.pop(request_id, None)
         if call is None:
             return False
-        self._unsolicited = 0
+        self._unsolicited = self._unsolicited_bytes = 0
         if not call.reply.done():
             call.reply.set_result(reply)
         return True

@@ -8,6 +8,7 @@ from http import HTTPStatus
 import aiohttp
 from yarl import URL
 
+from mcpeak import limits
 from mcpeak.errors import (
     ConnectionLost,
     HttpFailure,
@@ -22,6 +23,7 @@ from mcpeak.wire.exchange import Exchange, HeaderChanges
 from mcpeak.wire.framing import Event, EventReader, check_size
 from mcpeak.wire.messages import Frame, RequestId
 from mcpeak.wire.process import Process
+from mcpeak.wire.room import Room
 from mcpeak.wire.transport import Transport
 
 POST_HEADERS: HeaderChanges = {
@@ -132,10 +134,10 @@ class HttpTransport(Transport):
 
     async def _read(self, exchange: Exchange, response: aiohttp.ClientResponse) -> None:
         if exchange.is_stream:
-            events = EventReader()
+            events, room = EventReader(), Room(_KEPT_PER_STREAM, limits.MIB)
             async for chunk in response.content.iter_any():
                 for event in events.feed(chunk):
-                    self._take_event(exchange, event)
+                    self._take_event(exchange, event, room)
                 # A flood never leaves the buffer empty, and would starve the timers.
                 if len(chunk) > 16_384:
                     await asyncio.sleep(0)
@@ -147,9 +149,11 @@ class HttpTransport(Transport):
         exchange.body = bytes(body)
         if self.carries_message(exchange):
             exchange.messages.append(self.connection.receive(exchange.body, exchange))
+        else:
+            exchange.body = exchange.body[: limits.MIB]
 
-    def _take_event(self, exchange: Exchange, event: Event) -> None:
-        kept = len(exchange.events) < _KEPT_PER_STREAM
+    def _take_event(self, exchange: Exchange, event: Event, room: Room) -> None:
+        kept = room.takes(len(event.data) + len(event.name) + len(event.id or ""))
         if kept:
             exchange.events.append(event)
         if event.id is not None:
@@ -157,7 +161,12 @@ class HttpTransport(Transport):
         if event.retry is not None:
             exchange.retry_ms = event.retry
         if event.name == "message" and event.data.strip():
+            awaited = len(self.connection.pending)
             message = self.connection.receive(event.data, exchange)
+            if not kept and len(self.connection.pending) < awaited:
+                # A reply is kept, whatever came before it.
+                kept = True
+                exchange.events.append(event)
             if kept:
                 exchange.messages.append(message)
         else:

@@ -7,7 +7,16 @@ from msgspec import Struct
 
 from mcpeak import limits
 from mcpeak.errors import LimitExceeded
-from mcpeak.values import Json, JsonObject, as_list, as_object, as_text, compact, deeper_than
+from mcpeak.values import (
+    Json,
+    JsonObject,
+    as_list,
+    as_object,
+    as_text,
+    compact,
+    has_too_many_values,
+    nests_too_deep,
+)
 from mcpeak.wire.exchange import Exchange
 
 PARSE_ERROR = -32700
@@ -69,17 +78,15 @@ def parse(raw: bytes, max_depth: int = limits.MESSAGE_DEPTH) -> tuple[Json, str 
     A message that is broken but readable, by bad bytes or a NaN, comes back with its problem,
     so that its request gets an answer rather than a timeout.
     """
-    problem = None
+    problem, is_long = None, len(raw) > 2 * max_depth
+    if is_long and has_too_many_values(raw):
+        raise LimitExceeded(f"A message holds more than {limits.MESSAGE_VALUES:,} values.")
     try:
         try:
             value = _decode(raw)
         except (msgspec.DecodeError, UnicodeDecodeError):
             value, problem = _parse_leniently(raw)
-        too_deep = (
-            len(raw) > 2 * max_depth
-            and raw.count(b"[") + raw.count(b"{") > max_depth
-            and deeper_than(value, max_depth)
-        )
+        too_deep = is_long and nests_too_deep(raw, value, max_depth)
     except RecursionError:
         too_deep = True
     if too_deep:

@@ -1,7 +1,8 @@
 """A pair of pipes on the event loop, for either end of a stdio conversation.
 
 asyncio's own pipe transports allocate 256 KiB for every read, which costs more than a small
-call does. `on_read` gets each chunk, and an empty one at the end of the input.
+call does. `on_read` gets each chunk, and an empty one at the end of the input. `is_clogged`
+turns true once more than the limit waits for a peer that does not read.
 """
 
 from __future__ import annotations
@@ -16,6 +17,7 @@ from collections.abc import Callable
 from queue import SimpleQueue
 from typing import IO
 
+from mcpeak import limits
 from mcpeak.wire.process import call_from_thread
 
 _CHUNK_BYTES = 64 * 1024
@@ -29,7 +31,7 @@ class PolledPipes:
         self._output: int | None = sink.fileno()
         self._on_read = on_read
         self._unsent = bytearray()
-        self._waiting_for_room = self._closing = False
+        self._waiting_for_room = self._closing = self.is_clogged = False
         os.set_blocking(source.fileno(), False)
         os.set_blocking(sink.fileno(), False)
         self._loop.add_reader(source.fileno(), self._read)
@@ -65,6 +67,7 @@ class PolledPipes:
         scheduled = bool(self._unsent)
         self._unsent += data
         if scheduled:
+            self.is_clogged = len(self._unsent) - len(data) > limits.UNSENT_BYTES
             return
         if gather:
             self._loop.call_soon(self._flush)
@@ -102,6 +105,7 @@ class PolledPipes:
                 self._flush()
             self._loop.remove_writer(self._output)
             self._output = None
+            self._unsent.clear()
             self._sink.close()
 
     def close_input(self) -> None:
@@ -118,6 +122,7 @@ class ThreadedPipes:
         self._on_read: Callable[[bytes], None] | None = on_read
         self._queue: SimpleQueue[bytes | None] = SimpleQueue()
         self._queued = self._written = 0
+        self.is_clogged = False
         threading.Thread(target=self._read, args=(source.fileno(),), daemon=True).start()
         threading.Thread(target=self._write, args=(sink,), daemon=True).start()
 
@@ -147,6 +152,7 @@ class ThreadedPipes:
         """The reading thread takes it unasked."""
 
     def write(self, data: bytes, *, gather: bool = False) -> None:
+        self.is_clogged = self.unsent_bytes > limits.UNSENT_BYTES
         self._queued += len(data)
         self._queue.put(data)
 

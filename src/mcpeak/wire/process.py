@@ -12,6 +12,7 @@ from mcpeak.wire.spawn import Launch, spawn
 STOP_GRACE_SECONDS = 0.5
 # A descendant can hold the log's pipe open after the server has gone.
 LAST_WORDS_SECONDS = 0.2
+_CHUNKS_UNDER_WAY = 64
 
 
 def call_from_thread(
@@ -42,7 +43,18 @@ class Process:
         """Call `listener` on the event loop with the log so far, then with each new chunk."""
         if self.stderr:
             listener(self.stderr.encode())
-        self.child.on_stderr = lambda chunk: call_from_thread(self._loop, listener, chunk)
+        under_way = threading.Semaphore(_CHUNKS_UNDER_WAY)
+
+        def deliver(chunk: bytes) -> None:
+            under_way.release()
+            listener(chunk)
+
+        def hand_over(chunk: bytes) -> None:
+            # A flood waits for the listener, and is dropped while the loop is stuck or gone.
+            if under_way.acquire(timeout=LAST_WORDS_SECONDS):
+                call_from_thread(self._loop, deliver, chunk)
+
+        self.child.on_stderr = hand_over
 
     def _wait(self) -> None:
         self.child.popen.wait()

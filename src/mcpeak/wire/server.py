@@ -25,6 +25,7 @@ from mcpeak.wire.connection import Connection, Tap
 from mcpeak.wire.messages import Frame
 from mcpeak.wire.process import Process
 from mcpeak.wire.revisions import HANDSHAKE, STATELESS
+from mcpeak.wire.room import Room
 from mcpeak.wire.spawn import Launch, launch_of
 from mcpeak.wire.stdio import StdioTransport
 from mcpeak.wire.target import Target
@@ -82,9 +83,10 @@ class Server:
 
         async def open_client() -> Client:
             frames: list[Frame] = []
+            room = Room(_OPENING_FRAMES)
 
             def keep(frame: Frame) -> None:
-                if len(frames) < _OPENING_FRAMES:
+                if room.takes(len(frame.raw)):
                     frames.append(frame)
 
             client = await self._open(answers, keep)

@@ -13,12 +13,13 @@ import signal
 import subprocess
 import sys
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 from msgspec import Struct
 
 from mcpeak import limits
 from mcpeak.errors import LaunchFailed
+from mcpeak.wire import strays
 from mcpeak.wire.target import Target
 
 if sys.platform == "win32":
@@ -78,6 +79,7 @@ class Child:
             if launch.cleanup:
                 launch.cleanup()
             raise _launch_error(launch, error) from error
+        self._mark = strays.mark(self.popen.pid)
         _running.add(self)
         self.drainer = threading.Thread(target=self._drain, args=(speaks_stdio,), daemon=True)
         self.drainer.start()
@@ -127,15 +129,15 @@ class Child:
         self.remember_descendants()
         with contextlib.suppress(ProcessLookupError, PermissionError):
             os.killpg(self.popen.pid, number)
-        for pid, birth in self._descendants:
-            # The birth time tells our process from a later one with the same id.
-            if birth and _birth(pid) == birth:
-                with contextlib.suppress(ProcessLookupError, PermissionError):
-                    os.kill(pid, number)
+        # The birth time tells our process from a later one with the same id.
+        known = [pid for pid, birth in self._descendants if birth and _birth(pid) == birth]
+        for pid in {*known, *(strays.bearing(self._mark) if kill else ())}:
+            with contextlib.suppress(ProcessLookupError, PermissionError):
+                os.kill(pid, number)
 
     def reap(self) -> None:
         """Kill whatever is left of the tree, and release everything. Safe to call again."""
-        with self._reaping:
+        with _uninterrupted(), self._reaping:
             if self not in _running:
                 return
             self.signal_tree(kill=True)
@@ -157,8 +159,25 @@ def start_early(target: Target) -> None:
     """Start a stdio server now, for the next `spawn` of the same launch to take."""
     if target.is_stdio:
         # A failure is reported by that `spawn`.
-        with contextlib.suppress(LaunchFailed):
+        with contextlib.suppress(LaunchFailed), _uninterrupted():
             _started_early.append(Child(launch_of(target)))
+
+
+@contextlib.contextmanager
+def _uninterrupted() -> Iterator[None]:
+    """Ctrl-C waits for the end of the block, where it would lose track of a process."""
+    handler = signal.getsignal(signal.SIGINT)
+    if threading.current_thread() is not threading.main_thread() or not callable(handler):
+        yield
+        return
+    held: list[int] = []
+    signal.signal(signal.SIGINT, lambda number, _: held.append(number))
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, handler)
+        if held:
+            signal.raise_signal(signal.SIGINT)
 
 
 def spawn(launch: Launch) -> Child:
@@ -166,7 +185,8 @@ def spawn(launch: Launch) -> Child:
         if child.launch == launch:
             _started_early.remove(child)
             return child
-    return Child(launch)
+    with _uninterrupted():
+        return Child(launch)
 
 
 @atexit.register

@@ -37,6 +37,10 @@ class StdioTransport(Transport):
     def send(self, raw: bytes, message: Json, headers: HeaderChanges | None) -> None:
         # With other calls in flight there are likely more to send, and one write serves all.
         self.pipes.write(raw + b"\n", gather=len(self.connection.pending) > 1)
+        if self.pipes.is_clogged:
+            self.pipes.close_input()
+            self.pipes.close_output()
+            self.connection.lose(LimitExceeded("The server does not read its stdin."))
 
     def has_unread_input(self) -> bool:
         if sys.platform != "linux":
@@ -57,6 +61,8 @@ class StdioTransport(Transport):
             for line in self._lines.feed(chunk) if chunk else [self._lines.flush()]:
                 if line and line != b"\r":
                     self.connection.receive(line)
+                else:
+                    self.connection.count_unsolicited(1)
         except LimitExceeded as error:
             self.pipes.close_input()
             self.connection.lose(error)

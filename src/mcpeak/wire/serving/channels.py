@@ -10,6 +10,7 @@ from itertools import count
 
 from msgspec import Struct
 
+from mcpeak import limits
 from mcpeak.values import Json, JsonObject, as_object, encode
 from mcpeak.wire import messages
 from mcpeak.wire.messages import META_LOG_LEVEL, META_SUBSCRIPTION, RequestId
@@ -27,6 +28,7 @@ from mcpeak.wire.serving.handler import (
 )
 
 _BACKLOG = 1000
+_BACKLOG_MESSAGE_BYTES = 64 * limits.KIB
 # Many clients leave without a DELETE. One that has let its stream close has most likely gone.
 _IDLE_SECONDS = 3600.0
 _IDLE_AFTER_STREAM_SECONDS = 60.0
@@ -128,7 +130,7 @@ class Session(Channel):
         own = [post for post in posts if meta_of(post.message).get("progressToken", ()) == token]
         if outlets := [*(post.outlet for post in own or posts), *self._streams]:
             outlets[0].write(raw)
-        else:
+        elif len(raw) <= _BACKLOG_MESSAGE_BYTES:
             self._backlog.append(raw)
 
     @contextlib.contextmanager

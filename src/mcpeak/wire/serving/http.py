@@ -84,11 +84,18 @@ class _Response(Outlet):
         self._changed = asyncio.Event()
         self._status: int | None = None
         self._is_cut = False
+        self._unsent = 0
         self.ended = False
 
     def write(self, raw: bytes) -> None:
-        if not self.ended:
+        if self._unsent > limits.UNSENT_BYTES:
+            # The client has stopped reading.
+            self._frames.clear()
+            self._unsent = 0
+            self.cut()
+        elif not self.ended:
             self._frames.append(raw)
+            self._unsent += len(raw)
             self._changed.set()
 
     def cut(self) -> None:
@@ -120,7 +127,10 @@ class _Response(Outlet):
             with contextlib.suppress(TimeoutError):
                 async with asyncio.timeout(_KEEP_ALIVE_SECONDS):
                     await self._changed.wait()
-        return encode_event(self._frames.popleft()) if self._frames else b":\n\n"
+        if not self._frames:
+            return b":\n\n"
+        self._unsent -= len(self._frames[0])
+        return encode_event(self._frames.popleft())
 
 
 class _Post(_Response):

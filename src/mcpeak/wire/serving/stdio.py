@@ -32,6 +32,11 @@ class _StdioFront(Outlet):
     def write(self, raw: bytes) -> None:
         if not self._is_cut:
             self._pipes.write(raw + b"\n", gather=self._gather)
+            if self._pipes.is_clogged:
+                self._is_cut = True
+                self._pipes.close_output()
+                # The conversation is in the middle of this write.
+                asyncio.get_running_loop().call_soon(self.cut)
 
     def cut(self) -> None:
         self._is_cut = True
