@@ -9,6 +9,8 @@ from functools import cache, lru_cache
 from mcpeak.values import Json, as_object, compact
 
 MASK = "[REDACTED]"
+# An object's key may be a secret too, but the short ones are too many to search.
+_SHORTEST_KEY = 12
 
 _SECRET_ENDINGS = frozenset(
     "authorization apikey accesstoken refreshtoken authtoken token secret clientsecret password "
@@ -136,7 +138,9 @@ class Masker:
         """A masked copy of data. For a schema, whose keys name no secrets, use `strings`."""
         if type(value) is dict:
             return {
-                key: MASK if item is not None and is_secret_name(key) else self.value(item)
+                (key if len(key) < _SHORTEST_KEY else self.text(key)): (
+                    MASK if item is not None and is_secret_name(key) else self.value(item)
+                )
                 for key, item in value.items()
             }
         if type(value) is list:
@@ -153,7 +157,10 @@ class Masker:
 
     def strings(self, value: Json) -> Json:
         if type(value) is dict:
-            return {key: self.strings(item) for key, item in value.items()}
+            return {
+                (key if len(key) < _SHORTEST_KEY else self.text(key)): self.strings(item)
+                for key, item in value.items()
+            }
         if type(value) in (list, tuple):
             return [self.strings(item) for item in value]
         return self.text(value) if type(value) is str else value

@@ -10,6 +10,7 @@ from xml.etree import ElementTree
 from msgspec import Struct
 
 from mcpeak.report.findings import Finding, Report
+from mcpeak.report.terminal import inert
 from mcpeak.report.text import finding_fields
 
 _ILLEGAL = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
@@ -49,7 +50,7 @@ def junit_xml(name: str, suites: Iterable[JunitSuite]) -> bytes:
         if suite.output:
             ElementTree.SubElement(element, "system-out").text = suite.output
     ElementTree.indent(root)
-    body = _ILLEGAL.sub("", ElementTree.tostring(root, encoding="unicode"))
+    body = inert(_ILLEGAL.sub("", ElementTree.tostring(root, encoding="unicode")))
     return f'<?xml version="1.0" encoding="UTF-8"?>\n{body}\n'.encode()
 
 

@@ -24,10 +24,11 @@ from mcpeak.report.findings import (
 )
 from mcpeak.report.layers import layer_of
 from mcpeak.report.trimming import BodyBudget, stderr_tail
-from mcpeak.values import JsonObject, encode
+from mcpeak.values import JsonObject, encode, shorten
 
 # A rule may be judged many times, and the weightiest outcome stands.
 _WEIGHT = ("notApplicable", "untested", "passed", "failed")
+_NAME_LENGTH = 1000
 
 
 class Ledger:
@@ -105,11 +106,17 @@ class Ledger:
             else replace(check, reason=mask(check.reason))
             for check in self.checks.values()
         ]
-        skipped = [replace(entry, reason=mask(entry.reason)) for entry in self.skipped]
+        skipped = [
+            replace(entry, tool=entry.tool and self._name(entry.tool), reason=mask(entry.reason))
+            for entry in self.skipped
+        ]
+        for check in checks:
+            check.revision = check.revision and self._name(check.revision)
+        revisions = sorted(map(self._name, self.revisions))
         report = Report(
             command=command,
             status="passed",
-            server=ServerSummary(mask(name[:200]), mask(version[:200]), sorted(self.revisions)),
+            server=ServerSummary(self._name(name), self._name(version), revisions),
             findings=[self._presentable(finding, budget) for finding in _without_covered(graded)],
             checks=sorted(checks, key=lambda check: (check.rule_id, check.revision or "")),
             skipped=sorted(skipped, key=lambda s: (s.family or "", s.tool or "", s.reason)),
@@ -122,6 +129,10 @@ class Ledger:
         report.settle()
         return report
 
+    def _name(self, text: str) -> str:
+        """The server chooses its names too."""
+        return shorten(self.masker.text(text[: 2 * _NAME_LENGTH]), _NAME_LENGTH)
+
     def _presentable(self, finding: Finding, budget: BodyBudget) -> Finding:
         def mask(text: str) -> str:
             # Masking comes before the real cut, which could leave half a secret.
@@ -130,6 +141,9 @@ class Ledger:
         budget.next_case()
         return replace(
             finding,
+            tool=finding.tool and self._name(finding.tool),
+            location=self._name(finding.location),
+            revisions=tuple(map(self._name, finding.revisions)),
             message=mask(finding.message),
             evidence=budget.text(mask(finding.evidence)),
             input=UNSET if finding.input is UNSET else budget.value(finding.input, self.masker),

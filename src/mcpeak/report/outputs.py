@@ -4,16 +4,25 @@ from __future__ import annotations
 
 from importlib import import_module
 
+from mcpeak.errors import FileError
 from mcpeak.formats.files import write_file
 from mcpeak.options.settings import Settings
 from mcpeak.report.findings import Report
 
 # Each is a setting, and a module here with a `render_NAME(report)`.
 FORMATS = ("junit", "sarif", "markdown", "html")
+_ENDINGS = {"passed": "passed", "failed": "failed", "incomplete": "was incomplete"}
 
 
 def write_reports(report: Report, settings: Settings, formats: tuple[str, ...] = FORMATS) -> None:
+    """A file that cannot be written costs none of the others."""
+    failures = []
     for name in formats:
         if path := getattr(settings, name):
             render = getattr(import_module(f"mcpeak.report.{name}"), f"render_{name}")
-            write_file(path, render(report))
+            try:
+                write_file(path, render(report))
+            except FileError as error:
+                failures.append(error.message)
+    if failures:
+        raise FileError("\n".join(failures), hint=f"The run itself {_ENDINGS[report.status]}.")

@@ -42,7 +42,7 @@ def _result(finding: Finding) -> JsonObject:
             "artifactLocation": {"uri": quote(_file_of(finding))},
             "region": {"startLine": 1},
         },
-        "logicalLocations": [{"fullyQualifiedName": place}],
+        "logicalLocations": [{"fullyQualifiedName": inert(place)}],
     }
     result = {
         "ruleId": finding.rule_id,

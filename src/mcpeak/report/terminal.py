@@ -16,7 +16,8 @@ def inert(text: str) -> str:
     """`text` with escapes in place of characters that steer a terminal or hide from a reader."""
     if text.isascii() and text.replace("\n", "").isprintable():
         return text
-    return "".join(_escape(character) if _hides(character) else character for character in text)
+    escapes = {ord(character): _escape(character) for character in set(text) if _hides(character)}
+    return text.translate(escapes) if escapes else text
 
 
 def _hides(character: str) -> bool:

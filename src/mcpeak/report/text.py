@@ -35,7 +35,7 @@ def render_text(report: Report, style: Style, *, verbose: bool = False) -> str:
 def render_error(error: McpeakError, style: Style) -> str:
     mask = Masker().text
     stderr = error.stderr if isinstance(error, WireError) else ""
-    details = style.fields([("stderr", mask(stderr)), ("fix", error.hint)])
+    details = style.fields([("stderr", mask(stderr)), ("fix", mask(error.hint))])
     return "\n".join([f"{style('red', 'error:')} {inert(mask(error.message))}", *details])
 
 

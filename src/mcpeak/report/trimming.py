@@ -8,9 +8,10 @@ from mcpeak.values import Json, compact, encode
 
 _LONG_STRING = 1000
 _LINE_LENGTH = 500
+_MARK_LENGTH = 30
 
 
-def _mark(size: int) -> str:
+def cut_mark(size: int) -> str:
     return f"… [cut: {size:,} bytes in all]"
 
 
@@ -30,15 +31,20 @@ class BodyBudget:
         self._left_in_case -= size
         self._left_in_report -= size
 
+    def takes(self, size: int) -> bool:
+        """Spend `size`, if that much is left."""
+        if fits := size <= self._left:
+            self._spend(size)
+        return fits
+
     def text(self, text: str) -> str:
         data = text.encode(errors="replace")
-        if len(data) <= self._left:
-            self._spend(len(data))
+        if self.takes(len(data)) or len(data) <= _MARK_LENGTH:
             return text
         # Half of what is left, so that the case's other bodies get room too.
         kept = data[: self._left // 2]
         self._spend(len(kept))
-        return kept.decode(errors="ignore") + _mark(len(data))
+        return kept.decode(errors="ignore") + cut_mark(len(data))
 
     def value(self, value: Json, masker: Masker) -> Json:
         """`value`, masked. One too large loses the ends of long strings, and then its shape."""
@@ -48,7 +54,7 @@ class BodyBudget:
             size = len(encode(value))
         if size > self._left:
             start = masker.text(compact(value)[: self._left])[: min(self._left // 8, _LONG_STRING)]
-            return self.text(start) + _mark(size)
+            return self.text(start) + cut_mark(size)
         self._spend(size)
         return masker.value(value)
 
@@ -60,7 +66,7 @@ def _cut_strings(value: Json, masker: Masker) -> Json:
         return [_cut_strings(item, masker) for item in value]
     if type(value) is str and len(value) > _LONG_STRING:
         start = masker.text(value[: 2 * _LONG_STRING])[:200]
-        return start + _mark(len(value.encode(errors="replace")))
+        return start + cut_mark(len(value.encode(errors="replace")))
     return value
 
 

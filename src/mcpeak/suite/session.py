@@ -9,7 +9,7 @@ from mcpeak.errors import WireError
 from mcpeak.formats.suite.loading import Suite
 from mcpeak.options.test import TestOptions
 from mcpeak.report.ledger import Ledger
-from mcpeak.report.trimming import BodyBudget
+from mcpeak.suite.cutting import cut_bodies
 from mcpeak.suite.results import (
     FAILED,
     CaseResult,
@@ -27,7 +27,6 @@ from mcpeak.values import JsonObject, as_object, as_text
 from mcpeak.wire.messages import Reply
 
 _LISTING_SECONDS = 5.0
-_ALWAYS_KEPT = 200
 
 
 class Session:
@@ -105,7 +104,7 @@ class Session:
         summary = summary_of(cases)
         all_passed = summary["passed"] + summary.get("skipped", 0) == len(cases)
         failed = [] if all_passed else [case for case in cases if case.status in FAILED]
-        _cut_responses(failed, runner.privacy.budget)
+        cut_bodies(failed, runner.privacy.budget)
         status: RunStatus = "passed" if all_passed else "failed"
         stop = self._first.stop
         if not self._is_complete:
@@ -117,7 +116,7 @@ class Session:
         report = SuiteReport(
             schema_version=1,
             suite=head,
-            revision=runner.client.revision if runner.client else "",
+            revision=runner.privacy.text(runner.client.revision) if runner.client else "",
             status=status,
             stop_reason=stop,
             cases=cases,
@@ -156,11 +155,3 @@ class Session:
         if approved:
             spec.approval = "matched" if approved == suite.fingerprint else "mismatched"
         return spec
-
-
-def _cut_responses(failed: list[CaseResult], budget: BodyBudget) -> None:
-    for case in failed:
-        budget.next_case()
-        if len(case.response) > _ALWAYS_KEPT:
-            case.response = budget.text(case.response)
-        case.stderr = budget.text(case.stderr)
