@@ -7,18 +7,19 @@ returns the exit status.
 from __future__ import annotations
 
 import atexit
-import contextlib
 import gc
 import os
-import signal
 import sys
-from importlib import import_module
-from typing import NoReturn
 
-from mcpeak.cli import output
-from mcpeak.cli.parser import Parser
-from mcpeak.errors import McpeakError, UsageError, did_you_mean
+from mcpeak.cli import interrupts
 from mcpeak.version import __version__
+
+# Whatever takes time to import waits until an interruption can be handled.
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import NoReturn
+
+    from mcpeak.cli.parser import Parser
 
 COMMANDS = {
     "check": "Run every automatic check, with no configuration",
@@ -58,40 +59,48 @@ def mock_main() -> NoReturn:
 def _exit_with(argv: list[str]) -> NoReturn:
     # Our data has few cycles, and collecting young objects often costs a large suite dearly.
     gc.set_threshold(100_000, 50, 100)
-    signal.signal(signal.SIGINT, signal.default_int_handler)
-    for name in ("SIGTERM", "SIGHUP"):
-        number = getattr(signal, name, None)
-        if number and signal.getsignal(number) is signal.SIG_DFL:
-            signal.signal(number, lambda *_: signal.raise_signal(signal.SIGINT))
-    status = run(argv)
-    # What is left is killing any processes, which a second Ctrl-C must not cut short.
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    status = None
+    try:
+        interrupts.accept()
+        status = _run(argv)
+        interrupts.refuse()
+    except KeyboardInterrupt:
+        interrupts.refuse()
+    from mcpeak.cli import output
+
+    if status is None:
+        output.warn("Interrupted.")
     # Tearing the interpreter down takes a tenth of a short run, and frees nothing that matters.
     atexit._run_exitfuncs()
-    for stream in filter(None, (sys.stdout, sys.stderr)):
-        with contextlib.suppress(OSError, ValueError):
-            stream.flush()
-    os._exit(status)
+    output.flush()
+    os._exit(_INTERRUPTED if status is None else status)
 
 
-def run(argv: list[str]) -> int:
+def _run(argv: list[str]) -> int:
+    from mcpeak.cli import output
+    from mcpeak.errors import McpeakError
+
+    output.open_closed_streams()
     try:
-        return _dispatch(argv)
+        status = _dispatch(argv)
+        output.confirm_written()
+        return status
     except McpeakError as error:
         output.show_error(error)
-        return _COULD_NOT_RUN
-    except KeyboardInterrupt:
-        output.warn("Interrupted.")
-        return _INTERRUPTED
     except Exception as error:
+        if interrupts.caused(error):
+            raise KeyboardInterrupt from error
         if os.environ.get("MCPEAK_DEBUG"):
             raise
         hint = "This is a fault in mcpeak. MCPEAK_DEBUG=1 shows where."
         output.show_error(McpeakError(f"Internal error: {error!r}", hint=hint))
-        return _COULD_NOT_RUN
+    return _COULD_NOT_RUN
 
 
 def _dispatch(argv: list[str]) -> int:
+    from mcpeak.cli import output
+    from mcpeak.errors import UsageError, did_you_mean
+
     name, *rest = argv or ["help"]
     if name in ("--version", "-V"):
         output.write(f"mcpeak {__version__}\n")
@@ -110,6 +119,10 @@ def _dispatch(argv: list[str]) -> int:
 
 
 def parser_for(name: str) -> Parser:
+    from importlib import import_module
+
+    from mcpeak.cli.parser import Parser
+
     module = import_module(f"mcpeak.cli.commands.{name}")
     parser = Parser(name, COMMANDS[name], module.USAGE, module.EXAMPLE, module.run)
     module.configure(parser)

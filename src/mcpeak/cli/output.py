@@ -15,6 +15,15 @@ from mcpeak.values import Json, pretty
 # JSON escapes C0 controls itself. These others steer terminals too: DEL, C1 and bidi marks.
 _STEERING = rb"\x7f|\xc2[\x80-\x9f]|\xe2\x80[\x8e\x8f\xaa-\xae]|\xe2\x81[\xa6-\xa9]"
 
+_failures: list[OSError] = []
+
+
+def open_closed_streams() -> None:
+    """Otherwise the next pipe to a server would take a closed stream's descriptor."""
+    for name, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):
+        if getattr(sys, name) is None:
+            setattr(sys, name, os.fdopen(os.open(os.devnull, os.O_RDWR), mode))
+
 
 def style_for(stream: TextIO) -> Style:
     wanted = stream.isatty() and os.environ.get("TERM") != "dumb"
@@ -22,7 +31,10 @@ def style_for(stream: TextIO) -> Style:
 
 
 def write(data: str | bytes) -> None:
-    """To stdout, as UTF-8. A reader that has gone, such as `head`, changes no exit status."""
+    """To stdout, as UTF-8. A reader that has gone, such as `head`, changes no exit status.
+
+    Another failure waits for `confirm_written`, so that it costs no report file.
+    """
     content = data.encode(errors="backslashreplace") if isinstance(data, str) else data
     try:
         sys.stdout.buffer.write(content)
@@ -30,7 +42,18 @@ def write(data: str | bytes) -> None:
     except OSError as error:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         if not isinstance(error, BrokenPipeError):
-            raise FileError(f"Cannot write the output: {error.strerror}.") from error
+            _failures.append(error)
+
+
+def confirm_written() -> None:
+    if _failures:
+        raise FileError(f"Cannot write the output: {_failures.pop().strerror}.")
+
+
+def flush() -> None:
+    for stream in filter(None, (sys.stdout, sys.stderr)):
+        with contextlib.suppress(OSError, ValueError):
+            stream.flush()
 
 
 def write_lines(lines: list[str]) -> None:

@@ -6,8 +6,9 @@ import os
 import sys
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
+from mcpeak.masking import Masker
 from mcpeak.report.events import Emit, Event, Progress
 from mcpeak.report.terminal import one_line
 
@@ -33,11 +34,16 @@ def progress_line() -> Iterator[Emit | None]:
         ):
             drawn_at, stage = now, event.stage
             steps = f" {event.done:,}/{event.total:,}" if event.total else ""
-            width = os.get_terminal_size(sys.stderr.fileno()).columns or 80
-            line = one_line(f"{event.stage}{steps} {event.label}")[: width - 1]
-            print(_CLEAR + line, end="", file=sys.stderr, flush=True)
+            _replace_line(one_line(Masker().text(f"{event.stage}{steps} {event.label}")))
 
     try:
         yield draw
     finally:
-        print(_CLEAR, end="", file=sys.stderr, flush=True)
+        _replace_line("")
+
+
+def _replace_line(text: str) -> None:
+    # The terminal may have been closed.
+    with suppress(OSError):
+        width = os.get_terminal_size(sys.stderr.fileno()).columns or 80
+        print(_CLEAR + text[: width - 1], end="", file=sys.stderr, flush=True)
