@@ -8,7 +8,8 @@ from benchmarks.measure import MCPEAK, Bench, Command, trivial_server
 from benchmarks.peers import python_peer
 
 CALLS = 8000
-TOOLS = 2
+# The other tool sleeps, and the peer, which sends one call at a time, would mostly wait.
+TOOL = ("--tool", "echo")
 # Loaded before the server: it counts the calls that arrive, and leaves the number in a file.
 COUNTER = """
 let calls = 0;
@@ -29,10 +30,14 @@ def run(bench: Bench) -> Iterator[Figure]:
     tallies = [bench.folder / name for name in ("ours.txt", "theirs.txt")]
     our_server, their_server = ([node, "-r", str(counter), script, str(t)] for t in tallies)
     peer = [*python_peer("mcp-fuzzer"), "--mode", "tools", "--protocol", "stdio", "--seed", "1"]
-    each = str(CALLS // TOOLS)
+    each = str(CALLS)
     samples = bench.measure(
-        Command([MCPEAK, "fuzz", "--examples", each, "--", *our_server], r"8,0\d\d tool calls"),
-        Command([*peer, "--runs", each, "--endpoint", shlex.join(their_server)], "echo", (0, 1)),
+        Command(
+            [MCPEAK, "fuzz", *TOOL, "--examples", each, "--", *our_server], r"8,0\d\d tool calls"
+        ),
+        Command(
+            [*peer, *TOOL, "--runs", each, "--endpoint", shlex.join(their_server)], "echo", (0, 1)
+        ),
         repeats=5,
     )
     ours, theirs = (

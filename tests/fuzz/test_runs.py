@@ -177,6 +177,20 @@ def spoil(word):
     assert run.status == 1 and run.rules == {"fuzz/crash"}
 
 
+def test_buffered_output_is_put_down_to_its_tool(tmp_path):
+    body = """
+server.tool({}, name="quiet")(lambda: "ok")
+
+@server.tool({"word": "string"})
+def chatty(word):
+    if not word:
+        print("no word")
+    return "ok"
+"""
+    run = fuzz(kit_server(tmp_path, body))
+    assert found(run) == found(run, "chatty") == [("stdout", "high", {"word": ""})]
+
+
 def test_a_command_can_show_the_state(tmp_path):
     body = """
 @server.tool({"word": "string"})
@@ -208,6 +222,14 @@ def refuse(word):
 @server.tool({"day": "string"})
 def parse(day):
     raise ToolError("Invalid day: day is out of range for month")
+
+@server.tool({"query": {"type": "string", "description": "The SQL to run."}})
+def select(query):
+    raise ToolError('near "a": syntax error')
+
+@server.tool({"key": "string"})
+def get(key):
+    raise ToolError(repr("No such key"))
 
 @server.tool({})
 def last_log_line():

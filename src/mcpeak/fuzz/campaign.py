@@ -5,10 +5,11 @@ from __future__ import annotations
 import asyncio
 import time
 from collections import deque
-from collections.abc import Awaitable, Callable, Iterable, Iterator
+from collections.abc import Awaitable, Callable, Coroutine, Iterable, Iterator
 from functools import partial
 from itertools import chain, islice, repeat
 from math import inf
+from typing import Any
 
 from msgspec.structs import replace
 
@@ -60,7 +61,9 @@ class Campaign:
         self.paced = paced(self.schema, self.waits)
         self.validator = Validator(self.schema)
         self.oracle = Oracle(
-            SuccessOracle(tool, self.validator, self._output_validator()),
+            SuccessOracle(
+                tool, self.validator, self._output_validator(), run.options.max_result_tokens
+            ),
             RefusalOracle(tool, run.is_public),
         )
         self.inputs = self._inputs(known=False)
@@ -103,7 +106,9 @@ class Campaign:
     @property
     def patience(self) -> float:
         """How long to wait before a call counts as stalled, and gets the whole timeout once."""
-        return inf if self.limited else max(1.0, 10 * self.seconds)
+        if self.limited or (self.seconds == inf and not self.replays.troubles):
+            return inf
+        return max(1.0, 10 * self.seconds) if self.seconds < inf else 1.0
 
     @property
     def slow(self) -> bool:
@@ -139,6 +144,7 @@ class Campaign:
                         break
         shapes = {slot.path: slot.shape for slot in reversed(self.inputs.slots)}
         self.oracle.successes.shapes = shapes
+        self.oracle.successes.cluttered = self.writes or self.run.written
         self.oracle.refusals.shapes = shapes if self.works else {}
         if self.works and self.sound:
             await self._learn_habits()
@@ -148,6 +154,7 @@ class Campaign:
         outcomes = await self.try_all([Trial(value)])
         if outcomes and outcomes[0].fate == "replied":
             self.seconds = min(self.seconds, time.monotonic() - started)
+            self.oracle.quick.update(leaves(value))
             self.works = self.works or outcomes[0].succeeded
             if outcomes[0].succeeded:
                 reply = outcomes[0].reply
@@ -313,7 +320,9 @@ class Campaign:
             ledger.check(rules.COERCION.id, "passed")
 
 
-async def _meanwhile(sending: Awaitable[list[Outcome]], work: Callable[[], None]) -> list[Outcome]:
+async def _meanwhile(
+    sending: Coroutine[Any, Any, list[Outcome]], work: Callable[[], None]
+) -> list[Outcome]:
     """Do our own `work` while the server does its part."""
 
     async def once_sent() -> list[Outcome]:

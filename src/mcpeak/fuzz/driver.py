@@ -114,10 +114,10 @@ class Driver:
         if self._client and self._spare is None and self.subject.target.is_stdio:
             self._spare = asyncio.create_task(self.subject.server.connect(self._client.revision))
 
-    async def close(self) -> None:
+    async def close(self, *, others_follow: bool) -> None:
         """Leave the subject with no client that we have harmed."""
         if spare := self._spare:
-            if self.spoilt:
+            if self.spoilt and others_follow:
                 with contextlib.suppress(ServerGone):
                     await self.client()
             else:
@@ -240,6 +240,13 @@ class Driver:
             return Outcome(_NO_REPLY, "silent", "The server stopped answering.")
         return self._death(client, client.connection.lost)
 
+    async def last_words(self) -> str:
+        """End the process as a host would, and return what its buffers still held for stdout."""
+        client = await self.client()
+        self.spoilt = True
+        await client.close()
+        return self.listener.take_noise()
+
     async def logged(self, tool: JsonObject, value: Json, patience: float | None) -> Outcome:
         """A call, with what the server logged meanwhile."""
         client = await self.client()
@@ -248,8 +255,8 @@ class Driver:
         if outcome.refused:
             after = await _whole_log(client)
             # Only the log's end is kept, so once that is full, what is new cannot be told apart.
-            if after != before or len(after) > limits.STDERR_BYTES // 2:
-                outcome.log = after.removeprefix(before)
+            full = len(after) > limits.STDERR_BYTES * 3 // 4
+            outcome.log = after if full else after.removeprefix(before)
         return outcome
 
 

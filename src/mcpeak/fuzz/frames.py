@@ -31,10 +31,13 @@ _MOST_DEATHS = 4
 
 async def check_frames(run: Run) -> None:
     run.ledger.check(rules.FRAME.id, "passed")
-    if not (first := await _trouble(run, *_FRAMES.values())):
+    frames = _FRAMES
+    if any(proof.fault.rule is rules.CANCEL for proof in run.proofs):
+        frames = {name: frame for name, frame in frames.items() if b"cancelled" not in frame}
+    if not (first := await _trouble(run, *frames.values())):
         return
     proofs: list[Proof] = []
-    for name, frame in _FRAMES.items():
+    for name, frame in frames.items():
         if len(proofs) < _MOST_DEATHS and (trouble := await _trouble(run, frame)):
             logged = exception_logged(trouble.log)
             fault = Fault(
@@ -45,7 +48,7 @@ async def check_frames(run: Run) -> None:
                 "unchecked" if parse_or_none(b"[" + frame + b"]") else "unparsed",
             )
             proofs.append(Proof(fault, None, log=trouble.log))
-    if proofs or await _trouble(run, *_FRAMES.values()):
+    if proofs or await _trouble(run, *frames.values()):
         fault = Fault(rules.FRAME, "The server stopped after a series of broken frames.")
         run.proofs += proofs or [Proof(fault, None)]
     elif first.fate == "died":

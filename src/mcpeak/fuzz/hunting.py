@@ -1,13 +1,15 @@
-"""A death that no single call explains: it came after the reply, or took several calls."""
+"""Faults that show after the call that caused them: a late death, and buffered output."""
 
 from __future__ import annotations
 
+from collections.abc import Awaitable, Callable
+from functools import partial
 from math import inf
 
 from msgspec.structs import replace
 
 from mcpeak.fuzz.campaign import Campaign
-from mcpeak.fuzz.oracle import crash_fault
+from mcpeak.fuzz.oracle import crash_fault, noise_fault
 from mcpeak.fuzz.proofs import Proof
 from mcpeak.fuzz.replays import flaky
 from mcpeak.fuzz.run import Run
@@ -16,6 +18,7 @@ from mcpeak.schema.shrinking import shrink
 from mcpeak.values import Json
 
 LATE_SECONDS = 0.3
+_NOISE_SUSPECTS = 40
 
 
 async def explain_deaths(run: Run, campaigns: dict[str, Campaign]) -> None:
@@ -43,12 +46,7 @@ async def _explain(run: Run, campaigns: dict[str, Campaign], death: Outcome) -> 
         if not (driver.restartable and history and await _kills(run, history)):
             run.proofs.append(flaky(proof))
             return
-        harmless, fatal = 0, len(history)
-        while fatal - harmless > 1:
-            middle = (harmless + fatal) // 2
-            harmless, fatal = (
-                (harmless, middle) if await _kills(run, history[:middle]) else (middle, fatal)
-            )
+        fatal = await _fewest(partial(_kills, run), history)
         tool, found = history[fatal - 1]
         campaign, value = campaigns[tool["name"]], found
         valid = campaign.validator.is_valid(found)
@@ -65,6 +63,46 @@ async def _explain(run: Run, campaigns: dict[str, Campaign], death: Outcome) -> 
         fault = replace(proof.fault, message=f"{proof.fault.message} {note}")
         log = alone.log if alone else proof.log
         run.proofs.append(Proof(fault, campaign.name, value, valid, log, proof.needs))
+
+
+async def explain_late_noise(run: Run, campaigns: list[Campaign], *, end_process: bool) -> None:
+    """What a tool prints may stay in a buffer until that is full, or until the process ends."""
+    own_process = run.subject.target.is_stdio and not run.subject.target.transport
+    if own_process and end_process and not run.driver.spoilt:
+        run.late_noise = await run.driver.last_words() or run.late_noise
+    if not run.late_noise:
+        return
+    known = len(run.proofs)
+    with run.driver.uncounted():
+        # A farewell that comes without any call is the passive rules' to report.
+        if own_process and await _prints(run, []):
+            return
+        for campaign in campaigns[:_NOISE_SUSPECTS] if own_process else ():
+            calls = [(campaign.tool, t.value) for t, o in campaign.history if o.fate == "replied"]
+            if not campaign.limited and calls and await _prints(run, calls):
+                guilty = calls[await _fewest(partial(_prints, run), calls) - 1]
+                noise = await _prints(run, [guilty]) or run.late_noise
+                fault = noise_fault(noise.partition("\n")[0])
+                run.proofs.append(Proof(fault, campaign.name, guilty[1]))
+    if known == len(run.proofs):
+        run.proofs.append(Proof(noise_fault(run.late_noise.partition("\n")[0]), None))
+
+
+async def _prints(run: Run, calls: list[Sent]) -> str:
+    run.driver.spoil()
+    await run.driver.client()
+    run.driver.keep_spare()
+    noise = [(await run.driver.call(tool, value)).noise for tool, value in calls]
+    return next(filter(None, [*noise, await run.driver.last_words()]), "")
+
+
+async def _fewest(fails: Callable[[list[Sent]], Awaitable[object]], calls: list[Sent]) -> int:
+    """The length of the shortest start of `calls` that fails. It may well be 1."""
+    harmless, failing, middle = 0, len(calls), 1
+    while failing - harmless > 1:
+        harmless, failing = (harmless, middle) if await fails(calls[:middle]) else (middle, failing)
+        middle = (harmless + failing) // 2
+    return failing
 
 
 async def _kills(run: Run, calls: list[Sent]) -> Outcome | None:

@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+import time
+
 from msgspec import UNSET
 
 from mcpeak.fuzz import claims, leaks, overlaps, rules
 from mcpeak.fuzz.campaign import Campaign
 from mcpeak.fuzz.driver import ServerGone
 from mcpeak.fuzz.frames import check_frames
-from mcpeak.fuzz.hunting import LATE_SECONDS, explain_deaths, unexplained
+from mcpeak.fuzz.hunting import LATE_SECONDS, explain_deaths, explain_late_noise, unexplained
 from mcpeak.fuzz.proofs import Proof, distinct, findings
 from mcpeak.fuzz.run import Run
 from mcpeak.fuzz.snapshots import Snapshot
@@ -44,7 +46,7 @@ async def fuzz_tools(subject: Subject, files: Files | None, *, alone: bool) -> l
         run.ledger.skip(f"the server could not be reached again. {error.message}", family="fuzz")
         fuzzer.keep_last_death()
     finally:
-        await run.driver.close()
+        await run.driver.close(others_follow=not alone)
     fuzzer.conclude()
     proofs = distinct(run.proofs)
     for finding in findings(subject, proofs):
@@ -69,6 +71,7 @@ class _Fuzzer:
         run.structured_content = (await run.driver.client()).rules.structured_content
         for tool in run.subject.callable_tools:
             self._add(tool)
+        late = time.monotonic() + LATE_SECONDS
         everyone = list(self.campaigns.values())
         readers = sorted((each for each in everyone if not each.writes), key=_needs_ids)
         writers = [each for each in everyone if each.writes]
@@ -85,11 +88,12 @@ class _Fuzzer:
         await self._account_for_deaths()
         await self._send_huge_strings([*readers, *writers])
         # With few tools, the run could be over before a crash that follows a reply.
-        await self._account_for_deaths(LATE_SECONDS if run.subject.settings.tool else 0)
+        await self._account_for_deaths(max(0, late - time.monotonic()) if self.alone else 0)
         await self._narrow_repeats()
         if run.options.frames and run.subject.settings.probe != "none":
             await check_frames(run)
             await explain_deaths(run, self.campaigns)
+        await explain_late_noise(run, everyone, end_process=self.alone)
 
     def _add(self, tool: JsonObject) -> None:
         try:
@@ -110,8 +114,6 @@ class _Fuzzer:
         for source, text in snapshot.items():
             run.learn(source, text)
         for campaign in readers:
-            budget = None if run.written else run.options.max_result_tokens
-            campaign.oracle.successes.budget = budget
             if campaign in plain:
                 await campaign.open()
                 self._read_state_with(campaign)
@@ -154,9 +156,6 @@ class _Fuzzer:
         await claims.settle_readers(state, self.campaigns)
         # Edge values fill the state with clutter, so all that needs a clean one comes first.
         for campaign in writers:
-            campaign.oracle.successes.budget = (
-                None if run.written else run.options.max_result_tokens
-            )
             await campaign.open()
             run.written = run.written or len(self.campaigns) > 1
             await claims.hold_to_idempotent(campaign, state)
@@ -164,7 +163,6 @@ class _Fuzzer:
             await self._account_for_deaths()
         for campaign in writers:
             self._announce(campaign)
-            campaign.oracle.successes.budget = None
             held = await leaks.holdings(campaign)
             await claims.RefusalWatch(campaign, state).start()
             await campaign.explore(run.options.examples)

@@ -10,8 +10,10 @@ from mcpeak.fuzz.pacing import asks_to_wait
 from mcpeak.fuzz.refusals import RefusalOracle
 from mcpeak.fuzz.signs import pattern
 from mcpeak.fuzz.successes import SuccessOracle
-from mcpeak.fuzz.trials import Fault, Outcome, Trial, magnitudes
-from mcpeak.values import encode
+from mcpeak.fuzz.trials import Fault, Outcome, Trial
+from mcpeak.schema.editing import leaves
+from mcpeak.schema.ranges import is_number
+from mcpeak.values import Json, JsonPath, encode
 
 # Below these, no honest work takes seconds.
 LARGE_NUMBER = 100_000
@@ -20,16 +22,23 @@ _UNBOUNDED = "The call's time or memory grows with a value that nothing limits; 
 
 
 class Oracle:
+    """`quick` holds the values, with their places, that the tool has answered in good time."""
+
     def __init__(self, successes: SuccessOracle, refusals: RefusalOracle) -> None:
         self.successes = successes
         self.refusals = refusals
+        self.quick: set[tuple[JsonPath, Json]] = set()
 
     def faults(self, trial: Trial, outcome: Outcome) -> list[Fault]:
         """A reply has one fault at most, beside what was written around it."""
         if outcome.problem and outcome.problem != "half-character":
             fault: Fault | None = _unreadable(outcome)
         elif outcome.fate != "replied":
-            fault = None if outcome.noise and outcome.fate == "silent" else _lost(trial, outcome)
+            fault = (
+                None
+                if outcome.noise and outcome.fate == "silent"
+                else _lost(trial, outcome, self.quick)
+            )
         elif outcome.reply.refused:
             fault = self.refusals.fault(trial, outcome)
         else:
@@ -56,8 +65,10 @@ def _unreadable(outcome: Outcome) -> Fault:
     return Fault(rules.INVALID_JSON, "The reply is not valid JSON.", outcome.raw)
 
 
-def _lost(trial: Trial, outcome: Outcome) -> Fault | None:
-    large = max(magnitudes(trial.value), default=0) >= LARGE_NUMBER
+def _lost(trial: Trial, outcome: Outcome, quick: set[tuple[JsonPath, Json]]) -> Fault | None:
+    numbers = [(path, leaf) for path, leaf in leaves(trial.value) if is_number(leaf)]
+    numbers = [each for each in numbers if each not in quick]
+    large = any(abs(number) >= LARGE_NUMBER for _, number in numbers)
     exhausted = large and pattern("heap out of memory|MemoryError").search(outcome.log[-9000:])
     if outcome.fate == "swelled" and not large:
         return Fault(rules.RESULT_SIZE, "The result passes every limit.", outcome.detail)
@@ -65,7 +76,7 @@ def _lost(trial: Trial, outcome: Outcome) -> Fault | None:
         return Fault(rules.UNBOUNDED, _UNBOUNDED)
     if outcome.fate == "died":
         return crash_fault(outcome)
-    if outcome.fate != "silent" or asks_to_wait(trial.value):
+    if outcome.fate != "silent" or any(asks_to_wait(*each) for each in numbers):
         return None
     size = len(encode(trial.value))
     if large or size >= LARGE_BYTES:

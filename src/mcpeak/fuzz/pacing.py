@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-from mcpeak.schema.editing import leaves
 from mcpeak.schema.kinds import words_of
-from mcpeak.schema.ranges import Range, is_number
-from mcpeak.values import Json, JsonObject, as_list, as_object, as_text
+from mcpeak.schema.ranges import Range
+from mcpeak.values import JsonObject, JsonPath, as_list, as_object, as_text
 
 _WAITS = frozenset(("delay", "sleep", "wait", "pause"))
 _MILLISECONDS = frozenset(("ms", "millis", "milliseconds"))
@@ -13,12 +12,8 @@ _SPANS = _WAITS | _MILLISECONDS | {"duration", "seconds", "secs", "sec", "timeou
 _WAITING_TOOLS = _WAITS | set("waits sleeps delays pauses slow slowly running poll blocks".split())
 
 
-def asks_to_wait(value: Json) -> bool:
-    return any(
-        is_number(leaf) and leaf >= 1 and not _SPANS.isdisjoint(words_of(str(path[-1])))
-        for path, leaf in leaves(value)
-        if path
-    )
+def asks_to_wait(path: JsonPath, number: float) -> bool:
+    return number >= 1 and not _SPANS.isdisjoint(words_of(str(path[-1:])))
 
 
 def waits(tool: JsonObject, seconds: float) -> JsonObject:

@@ -28,6 +28,7 @@ _INTERNAL = (
 )
 _BLANK = r"\W*|undefined|null|None|\[object Object\]"
 _VAGUE = (
+    r"(?=.*(?:err|fail|wrong|oops|nope|exception|bad|\d))"
     r"(?:(?:an?|unknown|the|operation|request|tool|call|error|err|failed|failure|occurred|oops|bad"
     r"|something|went|wrong|nope|no|exception|code|e?_?-?\d+)\b\W*)+"
 )
@@ -50,6 +51,7 @@ class RefusalOracle:
     def __init__(self, tool: JsonObject, is_public: Callable[[str], bool | None]) -> None:
         self.shapes: dict[JsonPath, Shape] = {}
         self._is_public = is_public
+        self._definition = compact(tool)
         self._output_title = as_object(tool.get("outputSchema")).get("title")
         self._innocent: set[tuple[bool, str]] = set()
 
@@ -60,11 +62,13 @@ class RefusalOracle:
             text += f"\n{data if isinstance(data, str) else compact(data)}"[:_READ]
         if not outcome.log and (trial.valid, text) in self._innocent:
             return None
+        # What we sent, or the tool declares, may be quoted back.
+        ours = compact(trial.value)[:_READ] + self._definition
         fault = (
             self._by_validator(trial, text)
-            or _exposed(trial, text)
+            or _exposed(text, ours)
             or self._leaked_path(trial, text)
-            or _unhandled(trial, outcome, text)
+            or _unhandled(trial, outcome, text, ours)
             or _unhelpful(reply, text)
             or self._stricter_than_schema(trial, text)
         )
@@ -108,7 +112,7 @@ class RefusalOracle:
         if not trial.valid:
             return None
         message = "Input that the schema permits is refused for its form."
-        if pattern(_VALIDATOR).search(text) and pattern(r"xpected \w+, received").search(text):
+        if pattern(_VALIDATOR).search(text) and pattern(r"xpected .{1,60}, received").search(text):
             return Fault(rules.REFUSES_VALID, message, text)
         for path, leaf in leaves(trial.value):
             shape = self.shapes.get(path) if trial.path in ((), path) else None
@@ -132,23 +136,29 @@ class RefusalOracle:
         return None
 
 
-def _exposed(trial: Trial, text: str) -> Fault | None:
-    if (sign := signs.traceback_in(text)) and sign not in compact(trial.value):
+def _exposed(text: str, ours: str) -> Fault | None:
+    if (sign := signs.traceback_in(text)) and sign not in ours:
         logged = exception_logged(text.replace("\\n", "\n"))
         key = logged.line if logged else ""
         return Fault(rules.TRACEBACK, "The error holds a traceback.", text, key, sign=sign)
     return None
 
 
-def _unhandled(trial: Trial, outcome: Outcome, text: str) -> Fault | None:
+def _unhandled(trial: Trial, outcome: Outcome, text: str, ours: str) -> Fault | None:
     if pattern(_VALIDATOR).search(text):
         return None
-    if (found := signs.exception_in(text)) and not (found[1] and found[1] in compact(trial.value)):
+    if (found := signs.exception_in(text)) and not (found[1] and found[1] in ours):
         name, words = found
         # One class has many causes only where a value is of another type than the code expects.
         key = f"{name} {signs.outline(words)}" if name in ("TypeError", "AttributeError") else name
         message = f"The tool met an unhandled {name}."
-        return Fault(rules.INTERNAL_ERROR, message, text, key, sign=words or signs.core_of(text))
+        # A tool that takes SQL, a pattern or a formula may pass on what its parser says.
+        language = signs.LANGUAGES.get(name)
+        parses = language and pattern(language, re.I).search(ours)
+        if parses and (name == "SQL error" or signs.sounds_deliberate(text.partition(words)[0])):
+            return None
+        sign = words or signs.core_of(text)
+        return Fault(rules.INTERNAL_ERROR, message, text, key, "low" if parses else None, sign=sign)
     hidden = pattern(_HIDDEN).fullmatch(text)
     if logged := exception_logged(outcome.log):
         evidence = text + FROM_LOG + shorten(logged.text, 300)

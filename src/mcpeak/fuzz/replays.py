@@ -15,7 +15,9 @@ from mcpeak.fuzz.proofs import Proof
 from mcpeak.fuzz.refusals import FROM_LOG, needs_log
 from mcpeak.fuzz.signs import speaks_of_network, speaks_of_setup
 from mcpeak.fuzz.trials import Fault, Outcome, Trial
+from mcpeak.options.settings import Severity
 from mcpeak.probing.policy import hint
+from mcpeak.report.findings import Rule
 from mcpeak.schema.shrinking import shrink
 from mcpeak.values import Json, encode
 
@@ -116,7 +118,9 @@ class Replays:
         if found:
             self._run.proofs.append(found)
             return found.value
-        if fault.rule is rules.CRASH and not self._campaign.limited:
+        if fault.rule is rules.STDOUT:
+            self._run.late_noise = fault.evidence
+        elif fault.rule is rules.CRASH and not self._campaign.limited:
             self._driver.unexplained.append(outcome)
         elif outcome.fate in ("replied", "died") or self._campaign.limited:
             self._run.proofs.append(await self._in_context(proof, trial, batch))
@@ -215,13 +219,17 @@ class Replays:
                     await self._replay(earlier, campaign.patience)
         return flaky(proof)
 
-    async def follow_overlap(self, batch: list[Trial], outcomes: list[Outcome]) -> None:
+    async def follow_overlap(
+        self, batch: list[Trial], outcomes: list[Outcome], *more: Rule
+    ) -> None:
         """Calls in flight together went wrong, and none of them does when it is sent alone."""
         campaign = self._campaign
-        sent = [(campaign.tool, trial.value) for trial in batch]
+        sent, kinds = [(campaign.tool, trial.value) for trial in batch], (*_BREAKING, *more)
         for trial, outcome in zip(batch, outcomes, strict=True):
             for fault in campaign.oracle.faults(trial, outcome):
-                if fault.rule in _BREAKING:
+                if fault.rule is rules.STDOUT:
+                    self._run.late_noise = fault.evidence
+                elif fault.rule in kinds:
                     proof = Proof(fault, campaign.name, needs=self._run.needs(campaign.name, None))
                     with contextlib.suppress(ServerGone):
                         again = zip(batch, await self._driver.send(sent), strict=True)
@@ -261,5 +269,5 @@ def _noted(fault: Fault, note: str) -> Fault:
 def flaky(proof: Proof) -> Proof:
     fault = proof.fault
     message = f"{fault.message} A replay did not show it again ({fault.rule.id})."
-    grade = "medium" if fault.rule in _BREAKING else "low"
+    grade: Severity = "medium" if fault.rule in _BREAKING else "low"
     return replace(proof, fault=Fault(rules.FLAKY, message, fault.evidence, fault.rule.id, grade))

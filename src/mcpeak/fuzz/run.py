@@ -32,6 +32,7 @@ class Run:
         self.proofs: list[Proof] = []
         self.structured_content = True
         self.written = False
+        self.late_noise = ""
         self.numbers = count(1)
         self._told: list[str] = []
 
@@ -66,5 +67,5 @@ class Run:
         words = [word.rpartition("=")[2] for word in (*target.command[1:], *target.env.values())]
         given = [os.path.abspath(os.path.join(target.cwd or "", word)) for word in words if word]
         described = paths_in(compact([catalog.tools, catalog.instructions, catalog.resources]))
-        roots = [*given, *map(os.path.realpath, given), *described]
-        return [root for root in roots if len(root) > 1 and not root.endswith((".py", "js"))]
+        given = [root for root in given if len(root) > 1 and not root.endswith((".py", "js"))]
+        return [*given, *map(os.path.realpath, given), *described]

@@ -16,7 +16,7 @@ _RUNTIME = {
     r"|can't multiply sequence|indices must be integers|unhashable type|bad operand type"
     r"|object of type '\w+' has no len|is not JSON serializable|argument of type '\w+' is not"
     r"|missing \d+ required (?:positional|keyword)|got an unexpected keyword argument"
-    r"|\w+\(\) argument (?:\S+ )?must be|must be (?:str|real number), not \w+|cannot unpack non-"
+    r"|\w+\(\) argument (?:\S+ )?must be|must be real number, not \w+|cannot unpack non-"
     r"|expected str(?:ing)? (?:instance|or bytes-like)|offset-naive and offset-aware"
     r"|not (?:enough|all) arguments (?:for format|converted)|format: a (?:real )?number is required"
     r"|unsupported format string passed|reduce\(\) of empty|a bytes-like object is required"
@@ -73,6 +73,14 @@ _LIBRARY = {
     "SyntaxError": r"Invalid regular expression: /|Unexpected (?:token '|end of JSON input)"
     r"|.* in JSON at position \d|Cannot convert .{0,80} to a BigInt",
     "URIError": r"URI malformed$",
+}
+# How a tool's definition shows that it takes a language, by the errors of that language.
+LANGUAGES = {
+    "SQL error": r"\bSQL\b",
+    "re.error": r"regex|regular expression",
+    "SyntaxError": r"regex|regular expression|\bJSON\b(?!-)",
+    **dict.fromkeys(("NameError", "ReferenceError"), r"expression|formula|\bcode\b|script"),
+    "ZeroDivisionError": r"expression|formula",
 }
 _WRAPPER = (
     r"\s*(?:(?:MCP error -?\d+|Error (?:executing|calling|in) (?:tool )?\S+|Error processing [^:]+"
@@ -152,11 +160,17 @@ def exception_in(text: str) -> tuple[str, str] | None:
     if found := _any_of(*_LIBRARY.values()).match(core):
         return [*_LIBRARY][(found.lastindex or 1) - 1], found[0]
     # All that a KeyError says is its key.
-    if pattern(r"""'(?:[^'\\]|\\.)*'|"[^"]*'[^"]*"|-?\d+(?:\.\d+)?|\('.*\)""").fullmatch(core):
+    quoted = pattern(r"""'(?:[^'\\]|\\.)*'|"[^"]*'[^"]*"|\('.*\)""").fullmatch(core)
+    number = text.startswith("Error executing") and pattern(r"-?[\d.]+").fullmatch(core)
+    if number or (quoted and not (" " in core and sounds_deliberate(core))):
         return "KeyError", ""
     if named and named[1] in _RAISED_ON_PURPOSE and not sounds_deliberate(core):
         return named[1], named[0]
     return None
+
+
+def is_runtime_message(text: str) -> bool:
+    return bool(_any_of(*_RUNTIME.values()).search(text))
 
 
 def sounds_deliberate(text: str) -> bool:

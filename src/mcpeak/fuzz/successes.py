@@ -25,12 +25,15 @@ from mcpeak.values import (
 from mcpeak.wire.messages import Reply
 
 _READ = 20_000
+_READ_CLOSELY = 300
 _NONSENSE = (
     r"\[object (?:Object|Promise)\]|\[native code\]|<[\w. ]+ at 0x[0-9a-f]+>|Invalid Date"
     r"|(?<![\w+/=])(?:NaN|undefined|Infinity|nan|inf)(?![\w+/=])"
 )
 # Most results have none of these, and then need no closer look.
 _NOTABLE = r"NaN|undefined|nfinity|nan|inf|\[object|\[native| at 0x|Invalid Date|\ufffd|[ÃÂð][^ -~]"
+# Our own input, stored by an earlier call.
+_CLUTTER = r"x{300}|😀{20}|(?:\\ud83d\\ude00){20}"
 _FAILED_JSON = r'"(?:error|ok|success|status)"'
 # A tool about errors, logs or checks has them as its results.
 _REPORTS_ERRORS = (
@@ -42,17 +45,21 @@ _REPORTS_ERRORS = (
 class SuccessOracle:
     """`output` checks structured content, where the tool and the revision have a schema for it.
 
-    `budget` is in tokens, or None where earlier input of ours may have grown the results.
+    `budget` is in tokens. `cluttered` says that input of ours may have grown the results.
     """
 
-    def __init__(self, tool: JsonObject, inputs: Validator, output: Validator | None) -> None:
-        self.budget: int | None = None
+    def __init__(
+        self, tool: JsonObject, inputs: Validator, output: Validator | None, budget: int
+    ) -> None:
+        self.budget = budget
+        self.cluttered = False
         self.shapes: dict[JsonPath, Shape] = {}
         self._inputs = inputs
         self._output = output
         self._definition = compact(tool)
         self._about = f"{tool['name']} {as_text(tool.get('description'))}".lower()
         self._plain_answers = False
+        self._read = 0
         self._notable = pattern(_NOTABLE).search
 
     def fault(self, trial: Trial, outcome: Outcome) -> Fault | None:
@@ -70,7 +77,7 @@ class SuccessOracle:
             return self._accepted(trial, reply)
         if self._output and (fault := self._against_schema(trial, result, self._output)):
             return fault
-        if self.budget and len(text) > self.budget and (fault := self._too_long(trial, text)):
+        if len(text) > self.budget and (fault := self._too_long(trial, text)):
             return fault
         if outcome.problem or self._notable(text, 0, _READ):
             return self._nonsense(trial, text[:_READ]) or self._mangled(trial, outcome, text)
@@ -78,11 +85,15 @@ class SuccessOracle:
 
     def _failure(self, trial: Trial, text: str) -> Fault | None:
         stated = text[:_READ] if signs.starts_as_error(text) else _stated_error(text)
+        # A handler may return an exception's bare text. The edge values come first, and do.
+        self._read += 1
+        if not stated and self._read < _READ_CLOSELY and len(text) < 200:
+            stated = text if signs.is_runtime_message(text) and text not in self._definition else ""
         if not stated:
             self._plain_answers = True
             return None
         sent = compact(trial.value)
-        if pattern("error|fail", re.I).search(sent):
+        if pattern("error|fail", re.I).search(sent) or (text[8:] and text in sent):
             return None
         message = "The result describes a failure, but isError is not set."
         if signs.traceback_in(stated) or signs.exception_in(stated) or not trial.valid:
@@ -143,12 +154,12 @@ class SuccessOracle:
     def _too_long(self, trial: Trial, text: str) -> Fault | None:
         from mcpeak.models.tokens import count_tokens, estimate_tokens
 
-        assert self.budget
         size = len(encode(trial.value))
         if len(text) < 20 * size or size > 4000:
             return None
-        # Our own padding may have been stored, and a long text is judged by its start.
-        text = pattern("x{300,}").sub("x", text)
+        if pattern(_CLUTTER).search(text) or (self.cluttered and text.count("example") > 500):
+            return None
+        # A long text is judged by its start.
         part = text[: 40 * self.budget]
         tokens = estimate_tokens(part) * len(text) // max(1, len(part))
         if 0.85 < tokens / self.budget < 1.15:

@@ -170,8 +170,8 @@ def _smaller_strings(node: Node, shape: Shape | None, text: str) -> Iterator[str
             yield from filter(shape.permits, cuts)
     elif not any(each.guarded for each in node.shapes):
         least = shape.min_size if shape else 0
-        plain = [word for word in ("a" * least, "a") if (len(word), word) < (len(text), text)]
-        yield from (each for each in plain if not shape or shape.permits(each))
+        words = [word for word in ("a" * least, "a") if (len(word), word) < (len(text), text)]
+        yield from (each for each in words if not shape or shape.permits(each))
         yield from (cut for cut in _cuts(text) if not shape or shape.permits(cut))
         if 1 < len(text) <= 100 and text.strip("a"):
             yield "a" * len(text)
