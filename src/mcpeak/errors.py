@@ -64,6 +64,10 @@ class LimitExceeded(WireError):
     code = "LIMIT_EXCEEDED"
 
 
+class Flooded(LimitExceeded):
+    """The server sent too much that nobody asked for."""
+
+
 class ConnectionLost(WireError):
     cause = "transportFailed"
 

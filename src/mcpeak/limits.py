@@ -19,9 +19,12 @@ INPUT_ROUNDS = 10
 ANSWER_BYTES = 16 * MIB
 # To a language model, for review or repair.
 QUESTION_BYTES = 256 * KIB
-# Messages that a server may send unasked between two replies.
+# What a server may send unasked within this time, between two replies.
+UNSOLICITED_SECONDS = 60.0
 UNSOLICITED_MESSAGES = 100_000
 UNSOLICITED_BYTES = 128 * MIB
+# A server is not started again after this many floods.
+FLOODS = 3
 # Written to a peer that is not reading.
 UNSENT_BYTES = 128 * MIB
 

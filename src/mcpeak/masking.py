@@ -21,6 +21,9 @@ _PLAIN_TOKENS = frozenset(
     "page next continuation cursor pagination sync progress resume max min total input output "
     "prompt completion num budget result list tool".split()
 )
+_SECRET_TOKENS = frozenset(
+    "access refresh auth oauth api bearer session id secret admin github gitlab slack".split()
+)
 
 # Each branch starts at a word's edge and can match in one way only, which keeps a search linear.
 _SHAPES = r"""
@@ -53,8 +56,9 @@ def is_secret_name(name: str) -> bool:
     """`github_token` and `x-api-key` are; `nextPageToken` and `max_tokens` are not."""
     words = [word.lower() for word in re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+", name[-80:])]
     if words and words[-1] in ("token", "tokens"):
-        counts_or_pages = len(words) > 1 and words[-2] in _PLAIN_TOKENS
-        return not counts_or_pages and words != ["tokens"]
+        kind = words[-2] if len(words) > 1 else ""
+        # Tokens in the plural are nearly always counted, not kept.
+        return kind in _SECRET_TOKENS if words[-1] == "tokens" else kind not in _PLAIN_TOKENS
     endings = ("".join(words[start:]) for start in range(max(len(words) - 3, 0), len(words)))
     return any(ending.removesuffix("s") in _SECRET_ENDINGS for ending in endings)
 

@@ -80,6 +80,7 @@ class Relay(Conversation):
         client = self._client = await self._upstream.open()
         self._over_http = client.transport.kind in ("http", "sse")
         client.connection.on_message = lambda message: None
+        client.connection.is_metered = False
         client.connection.taps.append(self._hear)
         client.connection.on_lost.append(self._fail)
 

@@ -13,7 +13,7 @@ from math import inf
 from msgspec import Struct
 
 from mcpeak import limits
-from mcpeak.errors import CallCancelled, CallTimeout, ConnectionLost, LimitExceeded, WireError
+from mcpeak.errors import CallCancelled, CallTimeout, ConnectionLost, Flooded, WireError
 from mcpeak.values import Json, JsonObject, encode
 from mcpeak.wire.exchange import Exchange, HeaderChanges
 from mcpeak.wire.messages import Frame, Reply, RequestId, parse
@@ -43,12 +43,15 @@ class Connection:
         self.pending: dict[RequestId, Call] = {}
         self.lost: WireError | None = None
         self.closed = False
+        # Off for a relay, to which every message comes unasked.
+        self.is_metered = True
         self.on_message: Callable[[JsonObject], None] = lambda message: None
         self.on_timeout: Callable[[Call], None] = lambda call: None
         self.on_lost: list[Callable[[WireError], None]] = []
         self._loop = asyncio.get_running_loop()
         self._abandoned: dict[RequestId, JsonObject] = {}
         self._unsolicited = self._unsolicited_bytes = 0
+        self._counted_since = 0.0
         # One timer serves all requests: a timer each costs more than the rest of a call.
         self._timer: asyncio.TimerHandle | None = None
         self._timer_due = inf
@@ -117,9 +120,11 @@ class Connection:
             self.on_message(message)
 
     def count_unsolicited(self, size: int) -> None:
-        # A subscription has no deadline, and may carry any amount over its life.
-        if not self.pending or self._timer_due == inf:
+        if not self.is_metered:
             return
+        now = self._loop.time()
+        if not self._unsolicited or now > self._counted_since + limits.UNSOLICITED_SECONDS:
+            self._counted_since, self._unsolicited, self._unsolicited_bytes = now, 0, 0
         self._unsolicited += 1
         self._unsolicited_bytes += size
         if self._unsolicited > limits.UNSOLICITED_MESSAGES:
@@ -128,13 +133,13 @@ class Connection:
             amount = f"{limits.UNSOLICITED_BYTES // limits.MIB} MiB"
         else:
             return
-        raise LimitExceeded(f"The server sent over {amount} without a reply.")
+        raise Flooded(f"The server sent over {amount} without a reply.")
 
     def resolve(self, request_id: RequestId, reply: Reply) -> bool:
         call = self.pending.pop(request_id, None)
         if call is None:
             return False
-        self._unsolicited = self._unsolicited_bytes = 0
+        self._unsolicited = 0
         if not call.reply.done():
             call.reply.set_result(reply)
         return True

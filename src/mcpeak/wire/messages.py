@@ -99,6 +99,8 @@ def _parse_leniently(raw: bytes) -> tuple[Json, str | None]:
 
     text = raw.decode(errors="replace")
     problems = [] if text.encode() == raw else ["not-utf8"]
+    if not text.lstrip().startswith(("{", "[", '"')):
+        return None, next(iter(problems), "not-json")
     try:
         value = json.loads(text, parse_constant=lambda _: problems.append("not-json"))
     except ValueError:

@@ -10,6 +10,7 @@ from mcpeak import limits
 from mcpeak.errors import (
     CallTimeout,
     ConnectionLost,
+    Flooded,
     HttpFailure,
     LaunchFailed,
     ServerExited,
@@ -64,6 +65,7 @@ class Server:
         self.clients: list[Client] = []
         self.newest_revision: str | None = None
         self._speaks_sse = False
+        self._floods: list[str] = []
         self._starting = asyncio.Lock()
 
     async def __aenter__(self) -> Self:
@@ -156,13 +158,20 @@ class Server:
         return await negotiation.handshake(client, revision, self.target.startup_timeout)
 
     async def _open(self, answers: Answers | None, first_tap: Tap | None) -> Client:
+        if len(self._floods) >= limits.FLOODS:
+            raise Flooded(self._floods[-1])
         connection = Connection(await self._new_transport())
+        connection.on_lost.append(self._note_loss)
         connection.taps = [first_tap, *self.taps] if first_tap else [*self.taps]
         client = Client(connection, self.timeout, answers)
         self.clients = [other for other in self.clients if not other.connection.closed]
         self.clients.append(client)
         await connection.transport.open(connection)
         return client
+
+    def _note_loss(self, error: WireError) -> None:
+        if isinstance(error, Flooded):
+            self._floods.append(error.message)
 
     async def _new_transport(self) -> Transport:
         if self.transport:

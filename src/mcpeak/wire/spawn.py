@@ -137,7 +137,7 @@ class Child:
 
     def reap(self) -> None:
         """Kill whatever is left of the tree, and release everything. Safe to call again."""
-        with _uninterrupted(), self._reaping:
+        with uninterrupted(), self._reaping:
             if self not in _running:
                 return
             self.signal_tree(kill=True)
@@ -159,13 +159,13 @@ def start_early(target: Target) -> None:
     """Start a stdio server now, for the next `spawn` of the same launch to take."""
     if target.is_stdio:
         # A failure is reported by that `spawn`.
-        with contextlib.suppress(LaunchFailed), _uninterrupted():
+        with contextlib.suppress(LaunchFailed), uninterrupted():
             _started_early.append(Child(launch_of(target)))
 
 
 @contextlib.contextmanager
-def _uninterrupted() -> Iterator[None]:
-    """Ctrl-C waits for the end of the block, where it would lose track of a process."""
+def uninterrupted() -> Iterator[None]:
+    """Ctrl-C waits for the end of the block, where it would lose track of a process or folder."""
     handler = signal.getsignal(signal.SIGINT)
     if threading.current_thread() is not threading.main_thread() or not callable(handler):
         yield
@@ -185,7 +185,7 @@ def spawn(launch: Launch) -> Child:
         if child.launch == launch:
             _started_early.remove(child)
             return child
-    with _uninterrupted():
+    with uninterrupted():
         return Child(launch)
 
 
