@@ -54,7 +54,7 @@ def write_cases(path: str, cases: list[Case]) -> None:
 
 
 def _tools(tool: Json) -> tuple[str, ...]:
-    return tuple(tool) if isinstance(tool, list) else (tool,) if tool else ()
+    return tuple(tool) if isinstance(tool, list) else () if tool in (None, "") else (tool,)
 
 
 def _problems(row: Json, at: JsonPath) -> list[Problem]:

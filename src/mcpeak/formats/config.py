@@ -12,7 +12,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from mcpeak.errors import UsageError, did_you_mean
-from mcpeak.formats.documents import BadSyntax, Document, Problem
+from mcpeak.formats.documents import BadSyntax, Document, Problem, cause_at
 from mcpeak.formats.files import read_text
 from mcpeak.formats.targets import build_target
 from mcpeak.options.base import Option, Options, options_of, sections
@@ -54,10 +54,12 @@ def parse_config(path: str, text: str) -> Config | None:
         return None
     try:
         root = tomllib.loads(text)
-    except (tomllib.TOMLDecodeError, RecursionError) as error:
-        line = re.search(r"at line (\d+)", str(error))
-        where = f"{path}:{line[1]}" if line else path
-        raise BadSyntax(f"{where}: not valid TOML: {error}.") from error
+    except (ValueError, RecursionError) as error:
+        where, cause = path, ""
+        if place := re.search(r"at line (\d+), column (\d+)", str(error)):
+            where = f"{path}:{place[1]}"
+            cause = cause_at(text.split("\n")[int(place[1]) - 1], int(place[2]) - 1)
+        raise BadSyntax(f"{where}: not valid TOML: {cause or error}.") from error
     table = as_object(root.get("tool")).get("mcpeak") if prefix else root
     if table is None:
         return None

@@ -17,6 +17,7 @@ from mcpeak.formats.files import PathLike, read_text
 from mcpeak.values import Json, JsonPath, deeper_than, format_path, parse_or_none
 
 DEPTH = 300
+LONE_BACKSLASH = r"write a backslash twice, as in C:\\Users"
 _PROBLEMS_SHOWN = 100
 
 # The offset in the text of what a path names, or of the nearest thing around it that exists.
@@ -109,7 +110,8 @@ def parse_document(name: str, text: str) -> Document:
 
         value, locate = parse_yaml(name, text)
         return Document(name, text, value, locate)
-    if name.lower().endswith((".jsonl", ".ndjson")):
+    # A pretty-printed array under that name is as plain.
+    if name.lower().endswith((".jsonl", ".ndjson")) and not text.lstrip().startswith("["):
         return parse_json_lines(name, text)
     if not text or text.isspace():
         raise BadSyntax(f"{name} is empty.")
@@ -140,7 +142,8 @@ def _parse_json(name: str, text: str, lines_before: int = 0) -> Json:
         where = f"{name}:{error.lineno + lines_before}:{error.colno}"
         raise BadSyntax(f"{where}: not valid JSON: {_explain(error)}.") from error
     except ValueError as error:
-        raise BadSyntax(f"{name}: not valid JSON: {error}.") from error
+        where = f"{name}:{lines_before + 1}" if lines_before else name
+        raise BadSyntax(f"{where}: not valid JSON: {error}.") from error
     except RecursionError:
         too_deep = True
     if too_deep:
@@ -157,8 +160,21 @@ def _finite(text: str) -> float:
     return number if abs(number) != float("inf") else _refuse_number(text)
 
 
+def cause_at(text: str, offset: int) -> str:
+    """What pasting has left at or just before a syntax error, in any of our formats."""
+    if text.startswith("```", offset):
+        return "remove the ``` lines of the Markdown fence"
+    if text.startswith(("<<<<<<<", "=======", ">>>>>>>"), offset):
+        return "a merge conflict is not resolved"
+    if "\xa0" in text[max(offset - 1, 0) : offset + 1]:
+        return "replace the no-break space (U+00A0) with a plain one"
+    return ""
+
+
 def _explain(error: json.JSONDecodeError) -> str:
     ahead = error.doc[error.pos : error.pos + 2]
+    if cause := cause_at(error.doc, error.pos):
+        return cause
     if ahead in ("//", "/*") or ahead.startswith("#"):
         return "JSON has no comments"
     if ahead[:1] in ("]", "}") and error.doc[: error.pos].rstrip().endswith(","):
@@ -169,6 +185,8 @@ def _explain(error: json.JSONDecodeError) -> str:
         return "the text ends too early"
     if ahead[:1].isspace() or not ahead[:1].isprintable():
         return f"the character U+{ord(ahead[0]):04X} may not stand here"
+    if "escape" in error.msg:
+        return LONE_BACKSLASH
     return error.msg[0].lower() + error.msg[1:].removesuffix(" at")
 
 

@@ -9,7 +9,7 @@ from pathlib import Path
 import pyjson5
 
 from mcpeak.errors import FileError, UsageError, did_you_mean
-from mcpeak.formats.documents import BadSyntax
+from mcpeak.formats.documents import LONE_BACKSLASH, BadSyntax, cause_at
 from mcpeak.formats.files import read_text
 from mcpeak.formats.targets import read_env_file
 from mcpeak.values import Json, JsonObject, as_object, compact
@@ -21,13 +21,17 @@ _URL_KEYS = ("url", "serverUrl", "httpUrl")
 def host_entries(path: str) -> dict[str, JsonObject]:
     """Each server's entry as it is written, placeholders included."""
     text = read_text(path)
+    if not text.strip():
+        raise BadSyntax(f"{path} is empty.")
     try:
         root = as_object(pyjson5.decode(text, maxdepth=100))
     except pyjson5.Json5Exception as error:
         reason = str(error.args[0]).replace("b'", "'")
         offset = re.search(r"near (\d+)", reason)
         line = text.count("\n", 0, int(offset[1])) + 1 if offset else 1
+        reason = cause_at(text, int(offset[1]) - 1 if offset else 0) or reason
         raise BadSyntax(f"{path}:{line}: not valid JSON: {reason}.") from error
+    _refuse_lone_backslashes(path, text)
     nested = as_object(root.get("mcp"))
     table = root.get("mcpServers") or root.get("servers") or nested.get("servers") or root
     entries = {
@@ -39,6 +43,15 @@ def host_entries(path: str) -> dict[str, JsonObject]:
         hint = 'They belong under "mcpServers" or "servers", each with a "command" or a "url".'
         raise FileError(f"{path} names no servers.", hint=hint)
     return {name: as_object(entry) for name, entry in entries.items()}
+
+
+def _refuse_lone_backslashes(path: str, text: str) -> None:
+    """JSON5 would drop them from a Windows path without a word."""
+    for token in re.finditer(r'(?s)//[^\r\n]*|/\*.*?\*/|"(?:[^"\\]++|\\.)*+"', text):
+        escapes = re.findall(r"\\(.)", token[0]) if token[0][0] == '"' else []
+        if not set(escapes) <= set("\"'\\/bfnrtu"):
+            line = text.count("\n", 0, token.start()) + 1
+            raise BadSyntax(f"{path}:{line}: not valid JSON: {LONE_BACKSLASH}.")
 
 
 def load_host_targets(path: str, names: tuple[str, ...] = ()) -> list[Target]:

@@ -35,7 +35,7 @@ def shape_problems(value: JsonObject) -> list[Problem]:
         if found.keyword == "additionalProperties":
             hint = did_you_mean(str(found.path[-1]), _keys_at(schema, found.path[:-1]))
         elif found.keyword == "enum" and type(found.actual) is str:
-            hint = did_you_mean(found.actual, map(str, found.expected))
+            hint = did_you_mean(found.actual, filter(None, map(as_text, found.expected)))
         problems.append(
             Problem(found.path, f"{found.message[0].upper()}{found.message[1:]}.", hint)
         )

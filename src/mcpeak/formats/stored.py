@@ -21,9 +21,11 @@ def load_stored(path: PathLike, kind: type[Stored], noun: str, version_key: str)
     version = as_object(value).get(version_key)
     if version is None:
         raise FileError(f'{name} is not {noun}: it has no "{version_key}".')
+    if version == "1":
+        raise FileError(f'{name}: "{version_key}" must be the number 1, without quotes.')
     if version != 1:
         raise FileError(f"{name} is of version {compact(version)}, and this mcpeak reads 1.")
     try:
-        return msgspec.convert(value, kind)
+        return msgspec.convert(value | {version_key: 1}, kind)
     except msgspec.ValidationError as error:
         raise FileError(f"{name} is not {noun}: {error}.") from error

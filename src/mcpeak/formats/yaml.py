@@ -13,11 +13,13 @@ from typing import Any
 import yaml
 from msgspec import Struct
 
-from mcpeak.formats.documents import DEPTH, BadSyntax, Locator
+from mcpeak.formats.documents import DEPTH, BadSyntax, Locator, cause_at
 from mcpeak.values import Json, JsonPath
 
 # Aliases can make a small file stand for an enormous value.
 _ALIASED_VALUES = 5_000_000
+# Written as they are, these would show a reviewer the text in another order.
+_REORDERING = "[\u202a-\u202e\u2066-\u2069]"
 _WORDS = {
     **dict.fromkeys(("", "~", "null", "Null", "NULL")),
     **dict.fromkeys(("true", "True", "TRUE"), True),
@@ -58,7 +60,11 @@ def parse_yaml(name: str, text: str) -> tuple[Json, Locator]:
         mark = error.problem_mark
         where = f"{name}:{mark.line + 1}:{mark.column + 1}" if mark else name
         hint = "Indent with spaces, not tabs." if mark and text[mark.index :][:1] == "\t" else ""
-        raise BadSyntax(f"{where}: not valid YAML: {error.problem}.", hint=hint) from error
+        if gap := re.search("[:-]\xa0|^ *\xa0", text[: mark.index + 1] if mark else "", re.M):
+            line = text.count("\n", 0, gap.start()) + 1
+            hint = f"On line {line}, {cause_at(text, gap.end() - 1)}."
+        problem = cause_at(text, mark.index if mark else 0) or error.problem
+        raise BadSyntax(f"{where}: not valid YAML: {problem}.", hint=hint) from error
     except (yaml.YAMLError, UnicodeError) as error:
         raise BadSyntax(f"{name}: not valid YAML: {' '.join(str(error).split())}") from error
 
@@ -148,6 +154,12 @@ class _Dumper(yaml.CSafeDumper):
     def ignore_aliases(self, data: object) -> bool:
         return True
 
+    def represent_text(self, text: str) -> yaml.ScalarNode:
+        style = '"' if not text.isascii() and re.search(_REORDERING, text) else None
+        return self.represent_scalar("tag:yaml.org,2002:str", text, style)
+
+
+_Dumper.add_representer(str, _Dumper.represent_text)
 
 # Text that only YAML 1.2 takes for a number, such as 1e3, needs quotes too.
 _Dumper.add_implicit_resolver(
@@ -156,4 +168,5 @@ _Dumper.add_implicit_resolver(
 
 
 def dump_yaml(value: Json) -> str:
-    return yaml.dump(value, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=100)
+    text = yaml.dump(value, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=100)
+    return re.sub(_REORDERING, lambda mark: f"\\u{ord(mark[0]):04x}", text)

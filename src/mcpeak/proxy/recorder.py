@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import asyncio
 import os
-import tempfile
 from time import perf_counter
 
 from msgspec.structs import replace
@@ -15,6 +14,7 @@ from mcpeak.formats.documents import load_document
 from mcpeak.formats.files import read_bytes, write_file
 from mcpeak.formats.mock import read_mock
 from mcpeak.formats.mock_editing import append_responses
+from mcpeak.formats.scratch import scratch_folder
 from mcpeak.formats.suite.loading import load_suite
 from mcpeak.formats.suite.writing import append_cases, id_for, new_suite, suite_text, write_suite
 from mcpeak.masking import Masker
@@ -71,7 +71,7 @@ class Recorder:
         if (content := self._content()) != self._written:
             # A person or another proxy has changed the file, and that must not be undone.
             self._original = content
-        with tempfile.TemporaryDirectory() as folder:
+        with scratch_folder() as folder:
             draft = os.path.join(folder, os.path.basename(self._path))
             if self._original is not None:
                 write_file(draft, self._original)
