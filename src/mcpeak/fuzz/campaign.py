@@ -15,6 +15,7 @@ from msgspec.structs import replace
 
 from mcpeak.fuzz import plans, rules, usage
 from mcpeak.fuzz.known import described, fields_of, suggestions
+from mcpeak.fuzz.obstacles import obstacle_in
 from mcpeak.fuzz.oracle import LARGE_NUMBER, Oracle
 from mcpeak.fuzz.pacing import paced, waits
 from mcpeak.fuzz.refusals import RefusalOracle
@@ -40,6 +41,10 @@ Observer = Callable[[Trial, Outcome], Awaitable[None]]
 _SHORT_WAIT = 0.002
 _SLOW_SECONDS = 0.5
 _SLOW_EXAMPLES = 12
+_QUICK_SECONDS = 0.1
+_SECONDS_IN_VAIN = 8
+_PATIENCE_WHEN_HOPELESS = 1.0
+_HANDFUL = 4
 _OPENINGS = 20
 _MOST_LOSSES = 6
 _HISTORY = 400
@@ -73,6 +78,7 @@ class Campaign:
         self.replays = Replays(self)
         self.history: list[tuple[Trial, Outcome]] = []
         self.works = False
+        self.obstacle = ""
         self.seconds = inf
         self.losses = 0
         self.trusts_input = False
@@ -106,8 +112,9 @@ class Campaign:
     @property
     def patience(self) -> float:
         """How long to wait before a call counts as stalled, and gets the whole timeout once."""
+        isolated = self.run.subject.policy.isolated
         if self.limited or (self.seconds == inf and not self.replays.troubles):
-            return inf
+            return _PATIENCE_WHEN_HOPELESS if self._is_hopeless() and isolated else inf
         return max(1.0, 10 * self.seconds) if self.seconds < inf else 1.0
 
     @property
@@ -123,20 +130,25 @@ class Campaign:
     def sound(self) -> bool:
         """Whether the plain input may be sent again and again."""
         barred = self.blacklist.barred and self.blacklist.bars(self.inputs.start)
-        return not self.limited and not barred and self.losses < _MOST_LOSSES
+        return not (self.limited or barred or self.obstacle) and self.losses < _MOST_LOSSES
 
     async def open(self) -> None:
         """Look for an input that the tool takes: the edges of one that it refuses prove little."""
         plain, self.inputs = self.inputs, self._inputs()
         outcome = await self._open_with(self.inputs.start)
-        if outcome and outcome.refused and not self.limited:
+        if outcome and not self.obstacle and len(self.history) == 1:
+            self.obstacle = obstacle_in(outcome, self.inputs.start)
+        if self.obstacle:
+            self.works = False
+            self.note_obstacle(self.obstacle)
+        elif outcome and outcome.refused and not self.limited:
             advised = self._inputs(refusal=outcome.reply.text[:600])
             edges = (case for case in advised.edges() if case.path)
             usual = (c.value for c in edges if _is_usual(value_at(c.value, c.path)))
             others = chain([advised.start, plain.start, advised.full], usual)
             tried = {encode(self.inputs.start)}
             for value in islice(others, min(_OPENINGS, (self.run.options.examples or 100) // 4)):
-                if encode(value) not in tried:
+                if encode(value) not in tried and not self._is_hopeless():
                     tried.add(encode(value))
                     await self._open_with(value)
                     if self.works:
@@ -148,6 +160,26 @@ class Campaign:
         self.oracle.refusals.shapes = shapes if self.works else {}
         if self.works and self.sound:
             await self._learn_habits()
+
+    def note_obstacle(self, obstacle: str) -> None:
+        if not self.works:
+            self.obstacle = self.obstacle or obstacle
+        way = "; --allow-host, --env and --sandbox-mount give it more"
+        reason = f"it needs {self.obstacle or obstacle}" + way * self.run.subject.policy.isolated
+        self.run.ledger.skip(reason, tool=self.name)
+
+    def _is_hopeless(self) -> bool:
+        """Tools that take no input share a time budget, as there may be dozens of slow ones."""
+        return not self.works and self.run.seconds_in_vain > _SECONDS_IN_VAIN
+
+    async def widest(self) -> Json:
+        """For a tool that lists or searches, an input that works and shows the most."""
+        value = plans.widest(self.inputs)
+        if self.sound and value != self.inputs.start:
+            outcome = await self._open_with(value)
+            if outcome and outcome.succeeded:
+                return value
+        return self.inputs.start
 
     async def _open_with(self, value: Json) -> Outcome | None:
         started = time.monotonic()
@@ -213,8 +245,10 @@ class Campaign:
 
     async def explore(self, examples: int | None) -> None:
         sent = [trial.value for trial, _ in self.history[-_OPENINGS:]]
-        if self.limited:
-            await self.try_all(plans.few(self.schema, self.inputs, sent))
+        if self._is_hopeless() or (self.obstacle and (self.losses or self.slow)):
+            return
+        if self.limited or self.obstacle:
+            await self.try_all(islice(plans.few(self.schema, self.inputs, sent), _HANDFUL))
             return
         if self.slow and not self.waits and examples is None:
             examples = _SLOW_EXAMPLES
@@ -250,9 +284,12 @@ class Campaign:
         width = next(widths)
         outcomes: list[Outcome] = []
         overlap: tuple[list[Trial], list[Outcome]] | None = None
-        troubles = self.replays.troubles
+        troubles, isolated = self.replays.troubles, self.run.subject.policy.isolated
         while self.may_call and self.losses < _MOST_LOSSES:
             size = 1 if overlap or self.losses else width
+            if self.history and self._is_hopeless():
+                break
+            started = time.monotonic()
             if not (batch := list(islice(self._permitted(_drained(waiting, source)), size))):
                 break
             sent = [(self.tool, trial.value) for trial in batch]
@@ -262,6 +299,11 @@ class Campaign:
                 outcomes = await _meanwhile(sending, partial(waiting.extend, islice(source, width)))
             else:
                 outcomes = await sending
+            waited = time.monotonic() - started
+            # Outside the sandbox, a call without a reply is a finding and no waste.
+            in_vain = outcomes[0].refused or (isolated and not outcomes[0].succeeded)
+            if not self.works and waited > _QUICK_SECONDS and in_vain:
+                self.run.seconds_in_vain += waited
             if len(batch) > 1 and any(each.fate != "replied" or each.noise for each in outcomes):
                 # Any of them may be the cause. Which were answered is chance, so none counts.
                 overlap = batch, outcomes
@@ -280,7 +322,8 @@ class Campaign:
         if jobs := self.run.subject.settings.jobs:
             return repeat(jobs)
         if not self.run.subject.target.is_stdio or self.seconds > _SLOW_SECONDS / 5:
-            return repeat(8)
+            # Python's own HTTP server drops a sixth connection that waits.
+            return repeat(4)
         return chain((16, 96, 256), repeat(512))
 
     def _permitted(self, trials: Iterator[Trial]) -> Iterator[Trial]:
@@ -310,7 +353,7 @@ class Campaign:
                 "so many inputs ended or stalled the server that the rest were left out",
                 tool=self.name,
             )
-        elif all(outcome.refused for _, outcome in self.history):
+        elif not self.obstacle and all(outcome.refused for _, outcome in self.history):
             reason = "it refused every input; put one that works in mcpeak.fixtures.json"
             ledger.skip(reason, tool=self.name)
         if "outputSchema" in self.tool and self.works:

@@ -11,7 +11,7 @@ from mcpeak.fuzz.campaign import Campaign
 from mcpeak.fuzz.proofs import Proof
 from mcpeak.fuzz.replays import flaky
 from mcpeak.fuzz.signs import pattern
-from mcpeak.fuzz.snapshots import Change, Snapshot, changes
+from mcpeak.fuzz.snapshots import Change, Key, Snapshot, changes
 from mcpeak.fuzz.state import State
 from mcpeak.fuzz.trials import Fault, Outcome, Trial
 from mcpeak.probing.policy import hint
@@ -59,7 +59,7 @@ async def _smallest(
         before = await state.read(found[0].source)
         outcome = await campaign.driver.call(campaign.tool, value, campaign.patience)
         moved = state.changes(before, await state.read(found[0].source))
-        as_before = outcome.refused if refused else outcome.succeeded
+        as_before = outcome.refused or not refused
         moved = [change for change in moved if as_before and change.key == found[0].key]
         found = moved or found
         return bool(moved)
@@ -106,40 +106,61 @@ async def _report_write(
     state.readers.pop(campaign.name, None)
 
 
-async def hold_to_read_only(campaign: Campaign, state: State, before: Snapshot) -> Snapshot:
-    """Compare the state with `before`, from when the tool had not been called. Returns it."""
-    after = await state.read()
+async def hold_to_read_only(campaigns: list[Campaign], state: State, before: Snapshot) -> Snapshot:
+    """Compare the state with `before`, from when these tools had not been called. Returns it."""
+    if not (campaigns and state.visible):
+        return before
+    run, after = campaigns[0].run, await state.read()
+    run.ledger.check(rules.READ_ONLY.id, "passed")
     found = _of_substance(state.changes(before, after))
-    if state.visible:
-        campaign.run.ledger.check(rules.READ_ONLY.id, "passed")
-    if not found or campaign.limited or campaign.losses:
+    known = {proof.tool for proof in run.proofs if proof.fault.message == _WRITES}
+    # A restart changes the state too.
+    suspects = [c for c in campaigns if not (c.limited or c.losses or c.name in known)]
+    if not (found and suspects):
         return after
-    with campaign.driver.uncounted():
-        source = found[0].source
-        await state.find_movement(source)
-        trials = _distinct(t for t, outcome in campaign.history if outcome.succeeded)
-        if not await _find_writing_call(campaign, state, trials, source):
-            await state.rest({change.source for change in found})
-            if found := [change for change in found if change.key not in state.moving]:
-                again = await _once_more(campaign, state, trials, found)
-                seen = again or (campaign.inputs.start, found)
-                proof = proof_of(campaign, state, rules.READ_ONLY, _WRITES, *seen)
-                campaign.run.proofs.append(proof if again else flaky(proof))
+    with run.driver.uncounted():
+        sources = list(dict.fromkeys(change.source for change in found))[:3]
+        for source in sources:
+            await state.find_movement(source)
+            for campaign in suspects[:]:
+                if keys := await _find_writing_call(campaign, state, source):
+                    suspects.remove(campaign)
+                    found = [change for change in found if change.key not in keys]
+        if suspects and any(change.key not in state.moving for change in found):
+            await state.rest(set(sources))
+            found = [change for change in found if change.key not in state.moving]
+            await _find_single_write(suspects, state, found, alone=len(campaigns) == 1)
         return await state.read()
+
+
+async def _find_single_write(
+    suspects: list[Campaign], state: State, found: list[Change], *, alone: bool
+) -> None:
+    if found and suspects[0].driver.restartable:
+        suspects[0].driver.spoil()
+    for campaign in suspects if found else ():
+        again = await _once_more(campaign, state, _answered(campaign), found)
+        if again or alone:
+            seen = again or (campaign.inputs.start, found)
+            proof = proof_of(campaign, state, rules.READ_ONLY, _WRITES, *seen)
+            campaign.run.proofs.append(proof if again else flaky(proof))
+
+
+def _answered(campaign: Campaign) -> list[Trial]:
+    return _distinct(t for t, outcome in campaign.history if outcome.fate == "replied")
 
 
 def _distinct(trials: Iterable[Trial]) -> list[Trial]:
     return list(islice({encode(trial.value): trial for trial in trials}.values(), _SUSPECTS))
 
 
-async def _find_writing_call(
-    campaign: Campaign, state: State, trials: list[Trial], source: str
-) -> bool:
-    for trial in trials:
+async def _find_writing_call(campaign: Campaign, state: State, source: str) -> set[Key]:
+    """Returns the places that it changes."""
+    for trial in _answered(campaign):
         if found := await _repeatable(campaign, state, trial.value, source):
             await _report_write(campaign, state, trial, found)
-            return True
-    return False
+            return {change.key for change in found}
+    return set()
 
 
 async def _once_more(
@@ -147,8 +168,6 @@ async def _once_more(
 ) -> tuple[Json, list[Change]] | None:
     """A change that cannot be made twice needs a new process, or another name."""
     keys = {change.key for change in found}
-    if campaign.driver.restartable:
-        campaign.driver.spoil()
     for trial in trials:
         held = dict(leaves(trial.value))
         paths = [path for path in campaign.free_text() if path != trial.path and held.get(path)]
@@ -248,6 +267,8 @@ class RefusalWatch:
         elif keys:
             await state.rest({source})
         if found := [change for change in found if change.key not in state.moving]:
+            if not seen and campaign.driver.restartable:
+                campaign.driver.spoil()
             seen = seen or await _once_more(campaign, state, [trial], found)
             message = (
                 f"The call changed the state, though it was refused: {outcome.reply.text[:200]}"

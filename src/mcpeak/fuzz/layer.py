@@ -6,7 +6,7 @@ import time
 
 from msgspec import UNSET
 
-from mcpeak.fuzz import claims, leaks, overlaps, rules
+from mcpeak.fuzz import claims, leaks, overlaps, plans, rules
 from mcpeak.fuzz.campaign import Campaign
 from mcpeak.fuzz.driver import ServerGone
 from mcpeak.fuzz.frames import check_frames
@@ -19,13 +19,12 @@ from mcpeak.probing.policy import hint
 from mcpeak.probing.subject import Subject
 from mcpeak.schema.kinds import words_of
 from mcpeak.schema.validation import SchemaError
-from mcpeak.values import JsonObject
+from mcpeak.values import Json, JsonObject
 
 _MEGABYTE = 1_000_000
 _SECOND_LOOK = 30
-_READING = frozenset(
-    "get list read search find query count show view fetch lookup describe".split()
-)
+_LISTING = frozenset("list search find query".split())
+_READING = _LISTING | set("get read count show view fetch lookup describe".split())
 _IN_A_REPLY = (
     *(rules.STDOUT, rules.INVALID_JSON, rules.MALFORMED, rules.INTERNAL_ERROR, rules.TRACEBACK),
     *(rules.PATH_LEAK, rules.NONSENSE, rules.MANGLED, rules.FALSE_SUCCESS, rules.REFUSES_VALID),
@@ -52,6 +51,10 @@ async def fuzz_tools(subject: Subject, files: Files | None, *, alone: bool) -> l
     for finding in findings(subject, proofs):
         run.ledger.add(finding)
     return proofs
+
+
+def _is_named(campaign: Campaign, words: frozenset[str]) -> bool:
+    return not words.isdisjoint(words_of(campaign.name))
 
 
 def _needs_ids(campaign: Campaign) -> bool:
@@ -109,29 +112,31 @@ class _Fuzzer:
     async def _fuzz_readers(self, readers: list[Campaign], examples: int | None) -> None:
         """Those that need no input come first: they show the state, and name the ids."""
         run, state = self.run, self.state
-        plain = [each for each in readers if not each.inputs.start or each.waits]
+        showing = [each for each in readers if not each.inputs.start or _is_named(each, _LISTING)]
+        others = [each for each in readers if each not in showing]
         snapshot: Snapshot = await state.read() if readers else {}
         for source, text in snapshot.items():
             run.learn(source, text)
-        for campaign in readers:
-            if campaign in plain:
-                await campaign.open()
-                self._read_state_with(campaign)
+        for campaign in showing:
+            await campaign.open()
+            self._read_state_with(campaign, await campaign.widest())
         if readers and state.visible:
             snapshot = await claims.settle_readers(state, self.campaigns)
+        # The claim is tested before many calls can fill a list to its limit.
+        for campaign in others:
+            await campaign.open()
+        snapshot = await claims.hold_to_read_only(others, state, snapshot)
         for campaign in readers:
             self._announce(campaign)
             held = await leaks.holdings(campaign)
-            if campaign not in plain:
-                await campaign.open()
             await campaign.explore(examples)
             if not run.written:
                 await claims.check_own_result(campaign)
             await self._account_for_deaths()
-            snapshot = await claims.hold_to_read_only(campaign, state, snapshot)
+            snapshot = await claims.hold_to_read_only([campaign], state, snapshot)
             restarts = run.driver.restarts
             await leaks.check_leaks(campaign, held)
-            if campaign.works and not _READING.isdisjoint(words_of(campaign.name)):
+            if campaign.works and _is_named(campaign, _READING):
                 self._read_state_with(campaign)
             if (
                 restarts != run.driver.restarts
@@ -140,14 +145,14 @@ class _Fuzzer:
             ):
                 snapshot = await claims.settle_readers(state, self.campaigns)
 
-    def _read_state_with(self, campaign: Campaign) -> None:
+    def _read_state_with(self, campaign: Campaign, value: Json = None) -> None:
         faulty = any(
             proof.tool == campaign.name and proof.fault.rule in (rules.READ_ONLY, rules.LEAK)
             for proof in self.run.proofs
             if proof.fault.grade != "low"
         )
         if campaign.sound and not (campaign.waits or campaign.slow or faulty):
-            self.state.add_reader((campaign.tool, campaign.inputs.start))
+            self.state.add_reader((campaign.tool, value or campaign.inputs.start))
 
     async def _fuzz_writers(self, writers: list[Campaign], readers: list[Campaign]) -> None:
         run, state = self.run, self.state
@@ -179,7 +184,8 @@ class _Fuzzer:
         except SchemaError:
             return
         self.campaigns[campaign.name] = campaign
-        self._read_state_with(campaign)
+        listing = _is_named(campaign, _LISTING)
+        self._read_state_with(campaign, plans.widest(campaign.inputs) if listing else None)
 
     async def _send_huge_strings(self, campaigns: list[Campaign]) -> None:
         """One tool stands for the server at 10 MB, which takes an SDK as long as 300 calls."""

@@ -11,12 +11,15 @@ from mcpeak.schema.combinations import in_turn
 from mcpeak.schema.edges import scalar_edges
 from mcpeak.schema.editing import replaced
 from mcpeak.schema.inputs import Inputs
+from mcpeak.schema.kinds import words_of
 from mcpeak.schema.variations import Case, invalid_cases, mistaken_cases
 from mcpeak.values import Json, encode
 
 # Of a tool's inputs, at most this share is invalid, and at least this many are seeded.
 _INVALID_SHARE = 4
 _LEAST_SEEDED = 15
+_LIMITS = frozenset(("limit", "max", "count", "size", "top", "per"))
+_STARTS = frozenset(("offset", "page", "skip", "start"))
 
 
 def invalid_trials(schema: Json, base: Json) -> Iterator[Trial]:
@@ -47,6 +50,25 @@ def plan(
     yield from invalid
     left = (examples or EXAMPLES) - len(sent) - edges - len(invalid)
     yield from map(Trial, islice(inputs.seeded(seed), max(0, left, seeded)))
+
+
+def widest(inputs: Inputs) -> Json:
+    """The plain input with an empty query and the largest limit, where the schema permits."""
+    value = inputs.start
+    for slot in (slot for slot in inputs.slots if len(slot.path) == 1):
+        shape, words = slot.shape, words_of(str(slot.path[0]))
+        if shape.enum is not None:
+            continue
+        if shape.type == "string" and not slot.optional and shape.permits(""):
+            wider = value | {slot.path[0]: ""}
+        elif shape.type in ("integer", "number") and not _LIMITS.isdisjoint(words):
+            wider = value | {slot.path[0]: shape.range.nearest(100)}
+        elif shape.type in ("integer", "number") and not _STARTS.isdisjoint(words):
+            wider = value if slot.optional else value | {slot.path[0]: shape.range.nearest(0)}
+        else:
+            continue
+        value = wider if inputs.space.validator.is_valid(wider) else value
+    return value
 
 
 def few(schema: Json, inputs: Inputs, sent: list[Json]) -> Iterator[Trial]:

@@ -10,10 +10,9 @@ from msgspec.structs import replace
 
 from mcpeak.fuzz import rules
 from mcpeak.fuzz.driver import ServerGone
-from mcpeak.fuzz.logs import exception_logged
+from mcpeak.fuzz.obstacles import NETWORK, PROGRAM, obstacle_in
 from mcpeak.fuzz.proofs import Proof
 from mcpeak.fuzz.refusals import FROM_LOG, needs_log
-from mcpeak.fuzz.signs import speaks_of_network, speaks_of_setup
 from mcpeak.fuzz.trials import Fault, Outcome, Trial
 from mcpeak.options.settings import Severity
 from mcpeak.probing.policy import hint
@@ -61,9 +60,8 @@ class Replays:
                 again = await self._replay(trial, campaign.patience, logged=True)
                 if explained := campaign.oracle.faults(trial, again):
                     outcome, faults = again, explained
-            if faults and self._run.subject.policy.isolated and self._is_excused(outcome):
-                reason = "it needs the network, a credential or a file that the sandbox withholds"
-                self._run.ledger.skip(f"{reason}; see --allow-host", tool=campaign.name)
+            if faults and (obstacle := self._excuse(trial, outcome)):
+                campaign.note_obstacle(obstacle)
                 faults = []
             for fault in faults:
                 if self._is_new(fault, trial):
@@ -75,14 +73,17 @@ class Replays:
             if trial.valid:
                 campaign.blacklist.add(trial.value, smallest, harmless)
 
-    def _is_excused(self, outcome: Outcome) -> bool:
-        """Whether the sandbox is the likely cause."""
-        campaign = self._campaign
+    def _excuse(self, trial: Trial, outcome: Outcome) -> str:
+        """What the tool lacks, where that is the likely cause and no fault of its own."""
+        campaign, isolated = self._campaign, self._run.subject.policy.isolated
         if outcome.fate == "silent":
-            return hint(campaign.tool, "openWorldHint") is not False and not campaign.works
-        logged = exception_logged(outcome.log)
-        said = f"{outcome.reply.text[:4000]} {logged.text if logged else ''}"
-        return speaks_of_network(said) or (not campaign.works and speaks_of_setup(said))
+            reaches_out = hint(campaign.tool, "openWorldHint") is not False
+            return NETWORK if isolated and reaches_out and not campaign.works else ""
+        obstacle = obstacle_in(outcome, None if campaign.obstacle else trial.value)
+        if campaign.works:
+            return obstacle if isolated and obstacle == NETWORK else ""
+        opening = campaign.obstacle or len(campaign.history) == 1
+        return obstacle if opening and (isolated or obstacle == PROGRAM) else ""
 
     def _is_new(self, fault: Fault, trial: Trial) -> bool:
         # However a tool stumbles over invalid input, the one cause is that it does not check it.

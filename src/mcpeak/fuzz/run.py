@@ -19,7 +19,8 @@ from mcpeak.values import Json, compact
 class Run:
     """`reserve` is how many calls to leave a tool that has few, for later layers.
 
-    `written` says that calls may have changed the state, on which a later fault may then depend.
+    `seconds_in_vain` is the time that went on tools that took no input at all. `written` says
+    that calls may have changed the state, on which a later fault may then depend.
     """
 
     def __init__(self, subject: Subject, reserve: int) -> None:
@@ -32,6 +33,7 @@ class Run:
         self.proofs: list[Proof] = []
         self.structured_content = True
         self.written = False
+        self.seconds_in_vain = 0.0
         self.late_noise = ""
         self.numbers = count(1)
         self._told: list[str] = []

@@ -111,15 +111,6 @@ _ERROR_START = (
     r"|(?-i:[A-Z]\w+(?:Error|Exception))\b[:(]|failed to\b|(?:\w+ )?failed:|could not\b"
     r"|unable to\b|Traceback \(most|\[error\])"
 )
-_NETWORK = (
-    r"(?i)ENOTFOUND|EAI_AGAIN|ECONN|ENETUNREACH|ETIMEDOUT|fetch failed|getaddrinfo|gaierror|urlopen"
-    r"|name resolution|service not known|network|connect(?:ion|error| to| failed)|proxy|tunnel"
-    r"|\bssl|certificate|HTTP\w*Error|status code [45]|\b(?:401|403|502)\b"
-)
-_SETUP = (
-    r"(?i:api.?key|token|credential|unauthori|environment variable|no such file|read-only file"
-    r"|permission denied|unable to open|command not found)|ENOENT|EACCES|EROFS|'[A-Z]+_[A-Z_]+'"
-)
 _PATH = r"(?<![\w/:.~\\-])(?:file://)?((?:/[\w.@+-]+){2,}|[A-Z]:\\[\w.\\ -]+)"
 _CODE_PATH = r"(?:site|dist)-packages|node_modules|/lib/python|/share/zoneinfo|\.(?:py|[cm]?[jt]s)$"
 _MACHINE_PATH = r"/(?:home|Users|root|srv|var|opt|usr|etc|app|tmp|mnt|private|data|work\w*)/|[A-Z]:"
@@ -175,15 +166,6 @@ def is_runtime_message(text: str) -> bool:
 
 def sounds_deliberate(text: str) -> bool:
     return bool(pattern(_REFUSAL, re.I).search(text))
-
-
-def speaks_of_network(text: str) -> bool:
-    return bool(pattern(_NETWORK).search(text))
-
-
-def speaks_of_setup(text: str) -> bool:
-    """Whether a credential, a file or a program seems to be missing."""
-    return bool(pattern(_SETUP).search(text))
 
 
 def traceback_in(text: str) -> str:
