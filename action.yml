@@ -23,12 +23,13 @@ runs:
       shell: bash
       run: |
         sudo apt-get update -q
-        sudo apt-get install -qy bubblewrap strace nftables iproute2
+        sudo apt-get install -qy bubblewrap strace
         # Ubuntu otherwise keeps user namespaces from ordinary users.
         sudo sysctl -ew kernel.apparmor_restrict_unprivileged_userns=0
     - name: Install mcpeak
       shell: bash
-      run: python3 -m pip install --quiet "${GITHUB_ACTION_PATH}[all]"
+      # The oauth extra is left out, since it would move a server on mcp 1.x to 2.x.
+      run: python3 -m pip install --quiet "${GITHUB_ACTION_PATH}[tokens,record,eval]"
     - name: Run mcpeak
       shell: bash
       working-directory: ${{ inputs.working-directory }}

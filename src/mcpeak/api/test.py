@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import asyncio
 from collections.abc import AsyncIterator, Callable, Iterable, Sequence
-from contextlib import asynccontextmanager
+from contextlib import ExitStack, asynccontextmanager
 from functools import partial
 
 from msgspec.structs import replace
@@ -220,14 +220,16 @@ def _mark_expected(report: TestReport) -> None:
 
 
 def write_outputs(report: TestReport, settings: Settings) -> None:
-    """The files that the settings ask for."""
-    if settings.junit:
-        from mcpeak.suite.junit import render_junit
+    """The files that the settings ask for. One that cannot be written costs none of the others."""
+    with ExitStack() as writes:
+        if path := settings.of(TestOptions).repair_bundle:
+            writes.callback(_write_bundles, report.runs, path)
+        others = tuple(name for name in FORMATS if name != "junit")
+        writes.callback(write_reports, report.judged, settings, others)
+        if settings.junit:
+            from mcpeak.suite.junit import render_junit
 
-        write_file(settings.junit, render_junit(report))
-    write_reports(report.judged, settings, tuple(name for name in FORMATS if name != "junit"))
-    if path := settings.of(TestOptions).repair_bundle:
-        _write_bundles(report.runs, path)
+            write_file(settings.junit, render_junit(report))
 
 
 def _write_bundles(runs: list[SuiteRun], path: str) -> None:

@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-import tempfile
-
+from mcpeak.formats.scratch import scratch_folder
 from mcpeak.models.interface import Answer, Model, ModelError, Question, ToolCall
 from mcpeak.options.model import ModelOptions
 from mcpeak.values import compact, shorten
@@ -35,7 +34,7 @@ class CommandModel(Model):
             options.model
         )
         # In an empty folder it finds no project to read, and no project's instructions.
-        with tempfile.TemporaryDirectory() as folder:
+        with scratch_folder() as folder:
             done = await run_command(
                 argv, options.model_timeout, stdin=_prompt(question), cwd=folder
             )

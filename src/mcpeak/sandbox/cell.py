@@ -10,10 +10,10 @@ import resource
 import shutil
 import subprocess
 import sys
-import tempfile
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 
+from mcpeak.formats.scratch import scratch_folder
 from mcpeak.sandbox import decoys
 from mcpeak.sandbox.base import DISK_BYTES, FILES, SandboxUnavailable
 from mcpeak.sandbox.changes import Layer
@@ -88,7 +88,7 @@ async def open_cell(view: View) -> AsyncIterator[Cell]:
         "read_only": sorted(view.read_only),
         "sizes": _SIZES,
     }
-    with tempfile.TemporaryDirectory(prefix="mcpeak-") as scratch:
+    with scratch_folder() as scratch:
         folder, pipe = os.path.realpath(scratch), subprocess.PIPE
         command = (*_KEEPER, folder)
         with subprocess.Popen(command, stdin=pipe, stdout=pipe, start_new_session=True) as keeper:

@@ -9,13 +9,13 @@ import contextlib
 import os
 import shutil
 import subprocess
-import tempfile
 from collections.abc import AsyncIterator, Iterator
 from functools import cache
 from glob import escape, glob
 
 from msgspec.structs import replace
 
+from mcpeak.formats.scratch import scratch_folder
 from mcpeak.sandbox import decoys, packages
 from mcpeak.sandbox.base import DISK_BYTES, MEMORY_BYTES, PROCESSES, Sandbox, SandboxUnavailable
 from mcpeak.sandbox.beneath import open_beneath
@@ -166,7 +166,7 @@ async def open_container(
         await packages.run_fetch(fetch, step, seconds)
 
     variables = await packages.provide(packages.fetch_for(inner, image), view, run)
-    with tempfile.TemporaryDirectory(prefix="mcpeak-", ignore_cleanup_errors=True) as scratch:
+    with scratch_folder() as scratch:
         container = Container(view, Stage(view, f"{os.path.realpath(scratch)}/root"), engine)
         container.variables = variables
         yield container
