@@ -42,6 +42,7 @@ function answer({ id, method, params }) {
 
 let rest = "";
 process.stdin.setEncoding("utf8").on("data", (chunk) => {
+  if (!chunk.includes("\n")) return void (rest += chunk);
   const lines = (rest + chunk).split("\n");
   rest = lines.pop();
   for (const line of lines) {

@@ -38,9 +38,11 @@ class Policy:
         """How many calls a whole run may make."""
         if self.probe == "all" or tool["name"] in self._settings.allow_tool:
             return inf
-        if self.probe == "none" or not hint(tool, "readOnlyHint") or hint(tool, "openWorldHint"):
+        hints = as_object(tool.get("annotations"))
+        reaches_outside = hints.get("openWorldHint")
+        if self.probe == "none" or hints.get("readOnlyHint") is not True or reaches_outside is True:
             return 0
-        return CAUTIOUS_CALLS if hint(tool, "openWorldHint") is None else inf
+        return inf if reaches_outside is False else CAUTIOUS_CALLS
 
     def remaining(self, tool: JsonObject) -> float:
         return self.allowance(tool) - self._calls[tool["name"]]
