@@ -67,6 +67,13 @@ def test_a_case_without_its_variable_is_not_sent(run, change, expected):
     assert statuses(run([LINKED[0] | change, LINKED[1]], "--json")) == expected
 
 
+def test_a_sandboxed_case_is_not_sent_outside_the_sandbox(run, tmp_path):
+    done = run([case("add", call("add", text="x"), sandboxed=True), ECHO], "--json")
+    assert statuses(done) == ["skipped", "passed"]
+    assert "add --sandbox" in done.stdout
+    assert not (tmp_path / "audit.log").exists()
+
+
 def test_the_repeat_command_repeats(run):
     failure = run([ECHO, WRONG], "--json").json
     assert failure["spec"]["findings"][0]["code"] == "TYPE_MISMATCH"

@@ -176,13 +176,16 @@ class Runner:
     def _held_back(self, case: JsonObject) -> CaseResult | None:
         used = names_used(case) & self.captured if self.captured else set()
         lacking = sorted(used - self.variables.keys())
-        if not (case.get("skip") or lacking):
+        skip = case.get("skip")
+        if not skip and case.get("sandboxed") and not self.settings.sandbox:
+            skip = "It runs only in the sandbox; add --sandbox."
+        if not (skip or lacking):
             return None
         self._forget_captures(case)
         reason = f'It needs "{lacking[0]}", which was not captured.' if lacking else ""
-        if case.get("skip") or self._skipped_captures.issuperset(lacking):
+        if skip or self._skipped_captures.issuperset(lacking):
             self._skipped_captures.update(case.get("capture", ()))
-            reason = case["skip"] if type(case.get("skip")) is str else reason or "It is skipped."
+            reason = skip if type(skip) is str else reason or "It is skipped."
             why = Diagnostic("CASE_SKIPPED", self.privacy.masker.text(reason), "")
             return verdicts.unrun(self.shown(case), "skipped", why)
         why = Diagnostic("VARIABLE_UNAVAILABLE", reason, "Fix the case that captures it.")

@@ -39,7 +39,8 @@ SUITE = _shape(
 )
 CASE = _shape(
     "id:text name:text timeoutMs?:timeout operation:operation assertions:assertions skip?:skip "
-    "capture?:captures after?:texts answers?:answers cancelAfterMs?:timeout fault?:fault"
+    "capture?:captures after?:texts answers?:answers cancelAfterMs?:timeout fault?:fault "
+    "sandboxed?:boolean"
 )
 APPROVAL = _shape("fingerprint:fingerprint cases?:approvedCases")
 APPROVED_CASE = _shape("id:text status:approvalStatus")

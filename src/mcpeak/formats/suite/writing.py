@@ -92,7 +92,7 @@ def _novel(cases: Iterable[JsonObject], existing: list[JsonObject]) -> list[Json
     """A case that works with other cases is told apart by its id too."""
 
     def content(case: JsonObject) -> bytes:
-        ignored = ("name", "skip") if "capture" in case else ("id", "name", "skip")
+        ignored = ("name", "skip", "sandboxed", *(() if "capture" in case else ("id",)))
         return canonical({key: value for key, value in case.items() if key not in ignored})
 
     ids = {case["id"] for case in existing}
