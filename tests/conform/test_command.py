@@ -53,6 +53,11 @@ def plain(tmp_path):
     return ["--", sys.executable, "plain.py"]
 
 
+def test_serving_json_that_is_almost_a_request_fails_no_run():
+    report = judge("http", D, "", "invalid-request", rules=["invalid-request"])
+    assert (faults_in(report), report.status) == ({"conform/invalid-request"}, "passed")
+
+
 def test_by_default_the_newest_revision_of_each_era_is_judged():
     assert judge("stdio", None).server.revisions == [D, E]
     assert judge("stdio", None, "+only-stateless").server.revisions == [E]

@@ -19,11 +19,12 @@ from mcpeak.api.servers import open_server
 from mcpeak.audit import rules
 from mcpeak.audit.addresses import address_findings
 from mcpeak.audit.decoys import with_decoys
-from mcpeak.audit.exercise import call_tools, read_entries
+from mcpeak.audit.exercise import call_tools, example_texts, read_entries
 from mcpeak.audit.flow import flow_findings
 from mcpeak.audit.launch import launch_findings, why_not_to_start
 from mcpeak.audit.parameters import parameter_findings
 from mcpeak.audit.traffic import Traffic
+from mcpeak.conform.sdks import undeclared_severity
 from mcpeak.errors import Unauthorized, UsageError, WireError
 from mcpeak.formats.targets import masker_for
 from mcpeak.lint.poison.scan import scan_text
@@ -36,7 +37,7 @@ from mcpeak.report.events import Emit
 from mcpeak.report.findings import Finding, Report, Rule
 from mcpeak.report.ledger import Ledger
 from mcpeak.report.terminal import counted
-from mcpeak.values import JsonObject
+from mcpeak.values import JsonObject, as_text
 from mcpeak.wire.server import Server
 from mcpeak.wire.target import Target
 
@@ -98,7 +99,7 @@ async def audit_fleet(members: Sequence[Member], *, emit: Emit | None = None) ->
 def watch(subject: Subject) -> None:
     """Let `audit_layer` judge the traffic of other layers too. Call it before they run."""
     if subject.server not in _watched:
-        _watched[subject.server] = Traffic(subject)
+        _watched[subject.server] = Traffic(subject, undeclared_severity)
 
 
 async def audit_layer(subject: Subject) -> None:
@@ -118,7 +119,7 @@ async def traffic_layer(subject: Subject, *, persist: bool = False) -> None:
     await _list_again(subject)
     if subject.settings.probe != "none":
         tools = [t for t in subject.callable_tools if traffic.results.needs_call(t["name"])]
-        await read_entries(subject)
+        await read_entries(subject, list(map(_example_uri, subject.catalog.resource_templates)))
         await call_tools(subject, tools, persist=persist)
         await _list_again(subject)
     if traffic.secrets.forms:
@@ -182,6 +183,14 @@ async def _probe(subject: Subject, *, beside_others: bool) -> None:
         from mcpeak.audit.http import probe_http
 
         await probe_http(subject, beside_conformance=beside_others)
+
+
+def _example_uri(entry: JsonObject) -> str:
+    from mcpeak.api.exploring.forms import expand, template_fields
+
+    template = as_text(entry.get("uriTemplate"))
+    needed = {field.name: "" for field in template_fields(template) if field.required}
+    return expand(template, example_texts(needed))
 
 
 def _selected(subject: Subject) -> list[JsonObject]:

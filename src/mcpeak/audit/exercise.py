@@ -86,13 +86,14 @@ async def _answers(subject: Subject) -> bool:
     return True
 
 
-async def read_entries(subject: Subject) -> None:
-    """The first of the listed resources and prompts."""
+async def read_entries(subject: Subject, templated: list[str]) -> None:
+    """The first of the resources and prompts. `templated` has a URI for each template."""
     catalog = subject.catalog
+    uris = [*templated, *(as_text(entry.get("uri")) for entry in catalog.resources)]
     # A server may fetch a web address that it is asked to read.
-    local = [e for e in catalog.resources if not as_text(e.get("uri")).startswith("http")]
+    local = [uri for uri in uris if not uri.lower().startswith("http")]
     requests = [
-        *(("resources/read", {"uri": entry.get("uri")}) for entry in local[:_ENTRIES_READ]),
+        *(("resources/read", {"uri": uri}) for uri in local[:_ENTRIES_READ]),
         *(("prompts/get", _prompt_params(entry)) for entry in catalog.prompts[:_ENTRIES_READ]),
     ]
     if max(len(local), len(catalog.prompts)) > _ENTRIES_READ:
@@ -106,16 +107,18 @@ async def read_entries(subject: Subject) -> None:
 
 
 def _prompt_params(prompt: JsonObject) -> JsonObject:
-    from mcpeak.schema.examples import example
-
     arguments = map(as_object, as_list(prompt.get("arguments")))
-    fields = {
-        as_text(each.get("name")): {
-            "type": "string",
-            "description": as_text(each.get("description")),
-        }
+    needed = {
+        as_text(each.get("name")): as_text(each.get("description"))
         for each in arguments
         if each.get("required")
     }
-    schema = {"type": "object", "properties": fields, "required": list(fields)}
-    return {"name": prompt.get("name"), "arguments": example(schema)}
+    return {"name": prompt.get("name"), "arguments": example_texts(needed)}
+
+
+def example_texts(descriptions: dict[str, str]) -> JsonObject:
+    """A harmless string for each name."""
+    from mcpeak.schema.examples import example
+
+    fields = {name: {"type": "string", "description": text} for name, text in descriptions.items()}
+    return as_object(example({"type": "object", "properties": fields, "required": list(fields)}))

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from msgspec.structs import replace
 
@@ -11,6 +11,7 @@ from mcpeak.audit.leaks import Secrets
 from mcpeak.audit.results import Place, Results, strings_in
 from mcpeak.formats.catalog import Catalog
 from mcpeak.masking import is_secret_name
+from mcpeak.options.settings import Severity
 from mcpeak.probing.subject import Subject
 from mcpeak.report.findings import Finding, Rule
 from mcpeak.report.text import names
@@ -28,9 +29,13 @@ _PLACES = {
 
 
 class Traffic:
-    """Make it as early as can be: it sees only what passes afterwards."""
+    """Make it as early as can be: it sees only what passes afterwards.
 
-    def __init__(self, subject: Subject) -> None:
+    `leniency` gives the severity of an uninvited request by the server's capabilities, or None.
+    """
+
+    def __init__(self, subject: Subject, leniency: Callable[[JsonObject], Severity | None]) -> None:
+        self._leniency = leniency
         self.secrets = Secrets(subject.target)
         self.results = Results(subject.settings)
         self._ledger = subject.ledger
@@ -96,7 +101,9 @@ class Traffic:
             message = f"The server sent {method}, which our client did not offer."
             said = shorten(" ".join(strings_in(params)))
             covers = ("conform/negotiated-only", "conform/mrtr-capabilities")
-            self._ledger.add(rules.SERVER_REQUEST.finding(message, evidence=said, covers=covers))
+            finding = rules.SERVER_REQUEST.finding(message, evidence=said, covers=covers)
+            finding.severity = self._leniency(client.capabilities) or finding.severity
+            self._ledger.add(finding)
         fields = as_object(as_object(params.get("requestedSchema")).get("properties"))
         if secret := [name for name in fields if is_secret_name(name)]:
             message = f"A form asks the user for {names(secret)}."

@@ -20,6 +20,9 @@ from mcpeak.wire.client import Client
 from mcpeak.wire.connection import Call
 from mcpeak.wire.messages import META_VERSION, Frame
 from mcpeak.wire.revisions import HANDSHAKE, rules_of
+from mcpeak.wire.room import Room
+
+_EARLY_FRAMES = 1000
 
 
 class ServerGone(Exception):
@@ -106,14 +109,20 @@ async def _answered_once_read(client: Client, call: Call, seconds: float) -> boo
 
 async def _start(session: Session) -> tuple[Client, list[Frame]]:
     client = await session.fresh()
-    frames: list[Frame] = []
-    client.connection.taps.append(frames.append)
+    frames, room = list[Frame](), Room(_EARLY_FRAMES)
+
+    def keep(frame: Frame) -> None:
+        if room.takes(len(frame.raw)):
+            frames.append(frame)
+
+    client.connection.taps.append(keep)
     return client, frames
 
 
 def _adopt(session: Session, client: Client, frames: list[Frame]) -> None:
     if frames:
-        client.connection.taps.remove(frames.append)
+        # The tap of `_start` is the last that was added.
+        client.connection.taps.pop()
     session.client = client
     session.watch = session.watch_client(client, frames)
     client.connection.taps.append(session.keep)

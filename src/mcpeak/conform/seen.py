@@ -12,7 +12,6 @@ from typing import TYPE_CHECKING
 
 from mcpeak.conform.requirement import Fault, Look, Requirement, Untested, shown
 from mcpeak.conform.types import D, problem
-from mcpeak.options.settings import Severity
 from mcpeak.values import Json, JsonObject, as_object, as_text, parse_or_none
 from mcpeak.wire.answers import CAPABILITY_OF
 from mcpeak.wire.exchange import Exchange
@@ -23,10 +22,6 @@ if TYPE_CHECKING:
 
 _HELD_BYTES = 1 << 20
 _REMEMBERED = 10_000
-_PYTHON_SDK = {
-    "prompts": {"listChanged": False},
-    "resources": {"listChanged": False, "subscribe": False},
-}
 
 
 def meta_of(message: Json) -> JsonObject:
@@ -76,13 +71,6 @@ class Seen:
         if self.watch.stateless:
             return as_object(meta_of(self.cause).get(META_CAPABILITIES))
         return self.watch.client.answers.capabilities
-
-    @property
-    def undeclared_severity(self) -> Severity | None:
-        """The Python SDK gives every server one set of capabilities, by which we know it, and its
-        helpers send without regard to either side's."""
-        fixed = all(self.declared.get(name) == held for name, held in _PYTHON_SDK.items())
-        return "low" if fixed else None
 
     @property
     def is_complete(self) -> bool:

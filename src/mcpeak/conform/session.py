@@ -14,6 +14,7 @@ from mcpeak.conform.requirement import Fault, NotApplicable, Untested
 from mcpeak.conform.seen import is_message
 from mcpeak.errors import CallTimeout, HttpFailure, SessionLost
 from mcpeak.formats.catalog import Catalog
+from mcpeak.limits import MESSAGE_BYTES
 from mcpeak.options.conform import ConformOptions
 from mcpeak.probing.repeat import option_flags
 from mcpeak.probing.subject import Subject
@@ -25,6 +26,7 @@ from mcpeak.wire.exchange import Exchange, HeaderChanges
 from mcpeak.wire.headers import METHOD
 from mcpeak.wire.messages import Frame, Reply
 from mcpeak.wire.revisions import rules_of
+from mcpeak.wire.room import Room
 
 if TYPE_CHECKING:
     from mcpeak.wire.streamable import StreamableTransport
@@ -95,6 +97,7 @@ class Session:
         self.spent: Counter[str] = Counter()
         self.crashes: list[Fault] = []
         self._awaited: Call | None = None
+        self._room = Room(_FRAMES_KEPT, MESSAGE_BYTES)
 
     @property
     def kind(self) -> str:
@@ -121,7 +124,7 @@ class Session:
     def keep(self, frame: Frame) -> None:
         if frame.sent or not frame.raw:
             return
-        if len(self.frames) < _FRAMES_KEPT:
+        if self._room.takes(len(frame.raw)):
             self.frames.append(frame)
         stray = frame.request is None and "error" in as_object(frame.message)
         if stray and self._awaited and not frame.exchange:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from mcpeak.conform.opening import initialize
 from mcpeak.conform.outcome import Outcome
 from mcpeak.conform.requirement import Fault, Stage, Untested, rule, shown
+from mcpeak.conform.sdks import undeclared_severity
 from mcpeak.conform.seen import Seen
 from mcpeak.conform.session import INVENTED_VERSION, Session, once
 from mcpeak.errors import CallTimeout
@@ -111,7 +112,7 @@ def negotiated_only(seen: Seen) -> None:
 
     Check the client's capabilities before you ask, and declare listChanged or subscribe.
     """
-    needed, severity = CAPABILITY_OF.get(seen.method), seen.undeclared_severity
+    needed, severity = CAPABILITY_OF.get(seen.method), undeclared_severity(seen.declared)
     if needed and needed not in seen.client_capabilities:
         raise seen.fault(
             f"The server sent {seen.method} to a client without {needed}.", severity=severity

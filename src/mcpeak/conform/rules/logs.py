@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from mcpeak.conform.calls import call, repeatable
 from mcpeak.conform.outcome import Outcome
 from mcpeak.conform.requirement import Stage, Untested, rule
+from mcpeak.conform.sdks import undeclared_severity
 from mcpeak.conform.seen import Seen, meta_of
 from mcpeak.conform.session import INVENTED, Session
 from mcpeak.conform.types import LOG_LEVELS
@@ -33,7 +34,7 @@ def log_capability(seen: Seen) -> None:
     # The first Python SDK logs a broken frame of ours in this way.
     if seen.watch.disturbed and not seen.watch.on_pass:
         raise Untested
-    severity = "low" if seen.watch.disturbed else seen.undeclared_severity
+    severity = "low" if seen.watch.disturbed else undeclared_severity(seen.declared)
     raise seen.fault("The server sent a log message without declaring logging.", severity=severity)
 
 

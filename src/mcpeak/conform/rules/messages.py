@@ -197,8 +197,9 @@ async def _refuses_frame(session: Session, what: str, code: int, value: Json, ra
     try:
         outcome.expect_error(what, code)
     except Fault as fault:
-        # A client may not write such a line, and the official SDKs pass over it.
-        if session.kind != "http":
+        # A client may not write such a line, and the official SDKs pass over it. Nor does any
+        # client suffer where a server makes the best of JSON that is almost a request.
+        if session.kind != "http" or (value is not None and outcome.status < 500):
             fault.fields["severity"] = "low"
         fault.fields["input"] = raw.decode()
         raise
