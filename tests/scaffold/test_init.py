@@ -76,6 +76,7 @@ def test_an_existing_server_gets_a_baseline_and_loses_nothing(tmp_path):
     run = mcpeak("init", "--env", "API_KEY=k-123456", "--", *command)
     assert run.status == 0, run
     assert checklist.read_text() == "Ours."
+    assert run.stdout.count("Next:") == 1
     assert not (tmp_path / "app").exists()
     [server] = tomllib.loads(Path("mcpeak.toml").read_text())["servers"].values()
     assert server == {"command": ["{python}", "server.py"], "env": ["API_KEY"]}

@@ -12,7 +12,7 @@ from mcpeak.lint.review import Reviewed, review
 from mcpeak.masking import Masker
 from mcpeak.options.lint import LintOptions
 from mcpeak.options.settings import Settings
-from mcpeak.probing.repeat import flag, repeat_command
+from mcpeak.probing.repeat import option_flags, repeat_command
 from mcpeak.probing.subject import Subject
 from mcpeak.report.events import Emit
 from mcpeak.report.findings import Finding, Report
@@ -70,7 +70,7 @@ def reviewed(
 ) -> Reviewed:
     """With `together`, a finding may need the other servers, and so does its repeat command."""
     settings = subject.settings
-    flags = _flags(settings.of(LintOptions)) if command == "lint" else []
+    flags = option_flags(settings.of(LintOptions)) if command == "lint" else []
 
     def repeat(finding: Finding) -> str:
         if together:
@@ -90,15 +90,6 @@ def repeat_together(subject: Subject, command: str, *arguments: str) -> str:
     if "--server" in flags:
         del flags[(at := flags.index("--server")) : at + 2]
     return repeat_command(Target(flags=tuple(flags)), subject.settings, command, *arguments)
-
-
-def _flags(options: LintOptions) -> list[str]:
-    given = [
-        *(("--client", client) for client in options.client),
-        ("--max-tokens", options.max_tokens),
-        ("--max-tool-tokens", options.max_tool_tokens),
-    ]
-    return [word for name, value in given if value for word in flag(name, value)]
 
 
 async def _listed(target: Target, settings: Settings, emit: Emit | None) -> Subject:

@@ -47,7 +47,7 @@ class Costs(Struct):
 def costs_of(tools: list[JsonObject], options: LintOptions) -> Costs:
     """Loading the tokenizer takes longer than all of lint, so it waits until a verdict needs it."""
     if options.exact_tokens and not tokens.exact():
-        raise MissingExtra("--exact-tokens", "tokens")
+        raise MissingExtra("Exact counting", "tokens")
     names = [tool["name"] for tool in tools]
     texts = [tokens.definition_text(tool) for tool in tools]
     costs = [tokens.estimate_tokens(text) for text in texts]

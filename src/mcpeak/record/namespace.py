@@ -248,4 +248,6 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    # mcpeak may be gone before we have anything to tell it.
+    with contextlib.suppress(ConnectionError, KeyboardInterrupt):
+        main()

@@ -57,7 +57,7 @@ def gate_for(folder: Path, server: JsonObject, revisions: Sequence[str]) -> dict
     """`server` is its table in mcpeak.toml."""
     found = (command for file, command in _INSTALLERS.items() if (folder / file).exists())
     values = _values(project_name(folder), server, revisions) | {
-        "SUITES": "",
+        "SUITES": "\n[test]\n# For check and CI to run; mcpeak generate writes one.\nsuites = []\n",
         "INSTALL": next(found, "# Install the server's own dependencies here."),
         "TESTS": "tests/conformance tests/security",
     }

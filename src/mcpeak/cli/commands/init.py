@@ -34,7 +34,8 @@ def run(arguments: Arguments) -> int:
     lines += [f"  kept   {name}" for name in done.kept]
     steps = ["pytest", "mcpeak check"]
     if done.baseline:
-        lines += ["", f"Today's check: {tally(done.baseline)}.", *done.baseline.notes]
+        notes = [note for note in done.baseline.notes if not note.startswith("Next:")]
+        lines += ["", f"Today's check: {tally(done.baseline)}.", *notes]
         if any(finding.expected for finding in done.baseline.findings):
             lines.append("Give each expected failure its real reason, or fix it.")
     else:
