@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from tests.support import real
 from tests.support.cli import mcpeak
 from tests.support.programs import need
 from tests.support.servers import kit_server
@@ -91,3 +92,23 @@ def test_a_saved_list_gets_the_layers_that_need_no_server(tmp_path):
     (tmp_path / "tools.json").write_text(json.dumps(tools))
     run = mcpeak("check", "--json", "--tools", "tools.json")
     assert (run.status, results(run)["lint"], results(run)["fuzz"]) == (0, "passed", "untested")
+
+
+def test_a_print_that_waits_in_pythons_buffer_is_found(tmp_path):
+    (tmp_path / "chatty.py").write_text(
+        "from mcp.server.fastmcp import FastMCP\n"
+        "server = FastMCP('chatty')\n"
+        "@server.tool(annotations={'readOnlyHint': True, 'openWorldHint': False})\n"
+        "def greet() -> str:\n    'Say hello.'\n    print('debug')\n    return 'Hello.'\n"
+        "server.run()\n"
+    )
+    run = mcpeak("check", "--json", "--", real.python_sdk1()[0], "chatty.py")
+    assert run.status == 1
+    assert "debug" in run.json["findings"][0]["evidence"]
+
+
+def test_a_server_that_never_flushes_does_not_pass(tmp_path):
+    body = f"{SOUND}\nserver.write = sys.stdout.buffer.write"
+    run = mcpeak("check", "--startup-timeout", "2", "--", *kit_server(tmp_path, body))
+    assert run.status == 2
+    assert "did not answer" in run.stderr

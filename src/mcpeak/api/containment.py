@@ -16,6 +16,7 @@ from mcpeak.errors import McpeakError, WireError
 from mcpeak.options.fuzz import FuzzOptions
 from mcpeak.options.record import RecordOptions
 from mcpeak.probing.subject import Subject
+from mcpeak.probing.variables import unbuffered
 from mcpeak.tasks import all_or_none
 from mcpeak.values import JsonObject
 from mcpeak.wire.server import Server
@@ -57,7 +58,7 @@ class Containment:
         outer, opened = self._subject, False
         try:
             async with examine(
-                outer.target, self._settings, ledger=outer.ledger, before=watch
+                unbuffered(outer.target), self._settings, ledger=outer.ledger, before=watch
             ) as inner:
                 opened = True
                 tools = [tool for tool in inner.tools if tool["name"] in self._inside]

@@ -13,6 +13,7 @@ from mcpeak.options.settings import Settings
 from mcpeak.probing.listing import catalog_of, read_listings
 from mcpeak.probing.policy import Policy
 from mcpeak.probing.repeat import repeat_command
+from mcpeak.probing.variables import unbuffered
 from mcpeak.report.ledger import Ledger
 from mcpeak.values import Json, JsonObject, as_object
 from mcpeak.wire.client import Client, Listing
@@ -52,6 +53,7 @@ class Subject:
             client = await self.client()
             self.listings = await read_listings(client)
             self.catalog = catalog_of(client, self.listings)
+            self.server.target = unbuffered(self.server.target)
         known = {tool["name"] for tool in self.catalog.tools}
         for name in self.settings.tool:
             if name not in known:
