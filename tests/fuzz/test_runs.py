@@ -1,11 +1,13 @@
 """Policy, determinism, and servers that are slow, odd or broken."""
 
 import json
+from unittest.mock import ANY
 
 import pytest
 
 from tests.fuzz.running import found, fuzz, planted, repeated
 from tests.support.cli import mcpeak
+from tests.support.programs import need
 from tests.support.servers import kit_server
 
 LOGGING = """
@@ -187,8 +189,50 @@ def chatty(word):
         print("no word")
     return "ok"
 """
-    run = fuzz(kit_server(tmp_path, body))
+    run = fuzz(kit_server(tmp_path, body), "--env", "PYTHONUNBUFFERED=")
     assert found(run) == found(run, "chatty") == [("stdout", "high", {"word": ""})]
+
+
+def test_a_refused_batch_may_not_keep_its_first_item(tmp_path):
+    body = """
+stored = set()
+server.tool({}, name="list_names")(lambda: sorted(stored))
+
+@server.tool({"names": {"type": "array", "items": {"type": "string", "maxLength": 20}}}, WRITES)
+def add(names):
+    for name in names if "--fixed" not in sys.argv or all(names) else [""]:
+        if not name:
+            raise ToolError("A name must not be empty")
+        stored.add(name)
+    return "added"
+"""
+    command = kit_server(tmp_path, body)
+    assert found(fuzz(command, "--probe", "all")) == [("partial-effect", "medium", ANY)]
+    assert found(fuzz([*command, "--fixed"], "--probe", "all")) == []
+
+
+def test_a_tool_that_lacks_the_network_gets_a_handful_and_is_untested(tmp_path):
+    body = """
+@server.tool({"city": "string"})
+def weather(city):
+    raise ToolError("getaddrinfo ENOTFOUND weather.invalid")
+"""
+    run = fuzz(kit_server(tmp_path, body))
+    assert found(run) == [] and run.json["summary"]["calls"] <= 5
+    assert run.json["skipped"] == [{"tool": "weather", "reason": "it needs the network"}]
+
+
+def test_in_the_sandbox_files_show_the_state(tmp_path):
+    need("bwrap")
+    body = """
+@server.tool({})
+def look():
+    with open("seen.txt", "a") as file:
+        file.write("one more")
+    return "ok"
+"""
+    assert found(fuzz(kit_server(tmp_path, body), "--sandbox")) == [("read-only", "medium", {})]
+    assert not (tmp_path / "seen.txt").exists()
 
 
 def test_a_command_can_show_the_state(tmp_path):

@@ -2,53 +2,44 @@
 
 from __future__ import annotations
 
-import asyncio
 import time
-from collections import deque
-from collections.abc import Awaitable, Callable, Coroutine, Iterable, Iterator
-from functools import partial
-from itertools import chain, islice, repeat
+from collections.abc import Awaitable, Callable
+from itertools import chain, islice
 from math import inf
-from typing import Any
 
-from msgspec.structs import replace
-
-from mcpeak.fuzz import plans, rules, usage
+from mcpeak.fuzz import plans, rules
+from mcpeak.fuzz.batches import try_all
 from mcpeak.fuzz.known import described, fields_of, suggestions
+from mcpeak.fuzz.names import Names
 from mcpeak.fuzz.obstacles import obstacle_in
-from mcpeak.fuzz.oracle import LARGE_NUMBER, Oracle
+from mcpeak.fuzz.oracle import Oracle
 from mcpeak.fuzz.pacing import paced, waits
 from mcpeak.fuzz.refusals import RefusalOracle
 from mcpeak.fuzz.replays import Replays
 from mcpeak.fuzz.run import Run
-from mcpeak.fuzz.signs import outline
 from mcpeak.fuzz.successes import SuccessOracle
 from mcpeak.fuzz.traits import Blacklist
 from mcpeak.fuzz.trials import Outcome, Trial
 from mcpeak.options.fuzz import EXAMPLES
 from mcpeak.probing.policy import hint
 from mcpeak.probing.subject import input_schema
-from mcpeak.schema.editing import leaves, replaced, value_at
+from mcpeak.schema.editing import leaves, value_at
 from mcpeak.schema.inputs import Inputs
-from mcpeak.schema.kinds import Kind, words_of
 from mcpeak.schema.ranges import is_number
 from mcpeak.schema.validation import SchemaError, Validator
-from mcpeak.tasks import all_or_none
-from mcpeak.values import Json, JsonObject, JsonPath, as_object, encode
+from mcpeak.values import Json, JsonObject, encode
 
 Observer = Callable[[Trial, Outcome], Awaitable[None]]
 
 _SHORT_WAIT = 0.002
 _SLOW_SECONDS = 0.5
 _SLOW_EXAMPLES = 12
-_QUICK_SECONDS = 0.1
 _SECONDS_IN_VAIN = 8
 _PATIENCE_WHEN_HOPELESS = 1.0
 _HANDFUL = 4
 _OPENINGS = 20
 _MOST_LOSSES = 6
 _HISTORY = 400
-_AMOUNTS = frozenset("count n size length times repeat width height depth rows steps".split())
 
 
 class Campaign:
@@ -76,6 +67,7 @@ class Campaign:
             name for name in self.inputs.full if name not in self.inputs.start
         )
         self.replays = Replays(self)
+        self.names = Names(self.validator, run.numbers)
         self.history: list[tuple[Trial, Outcome]] = []
         self.works = False
         self.obstacle = ""
@@ -84,8 +76,6 @@ class Campaign:
         self.trusts_input = False
         self.observer: Observer | None = None
         self._together = False
-        self._unique: JsonPath | None = None
-        self._taken = ""
 
     def _output_validator(self) -> Validator | None:
         if "outputSchema" not in self.tool or not self.run.structured_content:
@@ -114,7 +104,7 @@ class Campaign:
         """How long to wait before a call counts as stalled, and gets the whole timeout once."""
         isolated = self.run.subject.policy.isolated
         if self.limited or (self.seconds == inf and not self.replays.troubles):
-            return _PATIENCE_WHEN_HOPELESS if self._is_hopeless() and isolated else inf
+            return _PATIENCE_WHEN_HOPELESS if self.hopeless and isolated else inf
         return max(1.0, 10 * self.seconds) if self.seconds < inf else 1.0
 
     @property
@@ -130,7 +120,7 @@ class Campaign:
     def sound(self) -> bool:
         """Whether the plain input may be sent again and again."""
         barred = self.blacklist.barred and self.blacklist.bars(self.inputs.start)
-        return not (self.limited or barred or self.obstacle) and self.losses < _MOST_LOSSES
+        return not (self.limited or barred or self.obstacle or self.exhausted)
 
     async def open(self) -> None:
         """Look for an input that the tool takes: the edges of one that it refuses prove little."""
@@ -147,14 +137,17 @@ class Campaign:
             usual = (c.value for c in edges if _is_usual(value_at(c.value, c.path)))
             others = chain([advised.start, plain.start, advised.full], usual)
             tried = {encode(self.inputs.start)}
-            for value in islice(others, min(_OPENINGS, (self.run.options.examples or 100) // 4)):
-                if encode(value) not in tried and not self._is_hopeless():
+            for value in islice(
+                others, min(_OPENINGS, (self.run.options.examples or EXAMPLES) // 4)
+            ):
+                if encode(value) not in tried and not self.hopeless:
                     tried.add(encode(value))
                     await self._open_with(value)
                     if self.works:
                         self.inputs = self._inputs(value, refusal=outcome.reply.text[:600])
                         break
         shapes = {slot.path: slot.shape for slot in reversed(self.inputs.slots)}
+        self.names.find_places(self.inputs.start, shapes)
         self.oracle.successes.shapes = shapes
         self.oracle.successes.cluttered = self.writes or self.run.written
         self.oracle.refusals.shapes = shapes if self.works else {}
@@ -168,7 +161,12 @@ class Campaign:
         reason = f"it needs {self.obstacle or obstacle}" + way * self.run.subject.policy.isolated
         self.run.ledger.skip(reason, tool=self.name)
 
-    def _is_hopeless(self) -> bool:
+    @property
+    def exhausted(self) -> bool:
+        return self.losses >= _MOST_LOSSES
+
+    @property
+    def hopeless(self) -> bool:
         """Tools that take no input share a time budget, as there may be dozens of slow ones."""
         return not self.works and self.run.seconds_in_vain > _SECONDS_IN_VAIN
 
@@ -183,7 +181,7 @@ class Campaign:
 
     async def _open_with(self, value: Json) -> Outcome | None:
         started = time.monotonic()
-        outcomes = await self.try_all([Trial(value)])
+        outcomes = await try_all(self, [Trial(value)])
         if outcomes and outcomes[0].fate == "replied":
             self.seconds = min(self.seconds, time.monotonic() - started)
             self.oracle.quick.update(leaves(value))
@@ -197,58 +195,22 @@ class Campaign:
         if self.writes or self.seconds > _SLOW_SECONDS:
             again = await self._open_with(self.inputs.start)
             # A tool that creates something refuses the same name twice.
-            for path in self.free_text()[:3] if self.writes and again and again.refused else ():
+            for path in self.names.places[:3] if self.writes and again and again.refused else ():
                 assert again
-                fresh = await self._open_with(self.numbered(self.inputs.start, [path]))
+                fresh = await self._open_with(self.names.numbered(self.inputs.start, [path]))
                 if fresh and fresh.succeeded:
-                    self._unique, self._taken = path, outline(again.reply.text)[:12]
+                    self.names.note_unique(path, again)
                     break
         if self.inputs.full != self.inputs.start:
-            full = await self._open_with(self.fresh(self.inputs.full))
+            full = await self._open_with(self.names.fresh(self.inputs.full))
             self._together = bool(full and full.succeeded)
-
-    def free_text(self) -> list[JsonPath]:
-        """The places in the plain input where a name of ours may stand."""
-        shapes = self.oracle.successes.shapes
-        return [
-            path
-            for path, leaf in leaves(self.inputs.start)
-            if isinstance(leaf, str)
-            and (shape := shapes.get(path))
-            and shape.enum is None
-            and shape.kind in (Kind.TEXT, Kind.PATH, Kind.URL, Kind.EMAIL)
-            and self.validator.is_valid(self.numbered(self.inputs.start, [path], 1))
-        ]
-
-    def numbered(self, value: Json, paths: Iterable[JsonPath], number: int = 0) -> Json:
-        """`value` with a number that no earlier call has had in each of those strings."""
-        number = number or next(self.run.numbers)
-        for path in paths:
-            head, at, host = value_at(value, path).partition("@")
-            slash = "/" * ("://" in head)
-            value = replaced(value, path, f"{head}{slash}{number:04}{at}{host}")
-        return value
-
-    def fresh(self, value: Json) -> Json:
-        """`value` under a new name, where the tool takes each name once."""
-        if self._unique and isinstance(dict(leaves(value)).get(self._unique), str):
-            renamed = self.numbered(value, [self._unique])
-            return (
-                renamed
-                if self.validator.is_valid(renamed) == self.validator.is_valid(value)
-                else value
-            )
-        return value
-
-    def is_taken(self, outcome: Outcome) -> bool:
-        return bool(self._unique) and outline(outcome.reply.text)[:12] == self._taken
 
     async def explore(self, examples: int | None) -> None:
         sent = [trial.value for trial, _ in self.history[-_OPENINGS:]]
-        if self._is_hopeless() or (self.obstacle and (self.losses or self.slow)):
+        if self.hopeless or (self.obstacle and (self.losses or self.slow)):
             return
         if self.limited or self.obstacle:
-            await self.try_all(islice(plans.few(self.schema, self.inputs, sent), _HANDFUL))
+            await try_all(self, islice(plans.few(self.schema, self.inputs, sent), _HANDFUL))
             return
         if self.slow and not self.waits and examples is None:
             examples = _SLOW_EXAMPLES
@@ -258,85 +220,19 @@ class Campaign:
             examples = examples or EXAMPLES
         seed = f"{self.run.options.seed}/{self.name}"
         trials = plans.plan(self.schema, self.inputs, examples, sent, seed, self._together)
-        if self._unique:
-            trials = (
-                t if t.path == self._unique else replace(t, value=self.fresh(t.value))
-                for t in trials
-            )
+        trials = self.names.renamed(trials) if self.writes else trials
         # Calls that may write go one at a time, or they would race.
-        await self.try_all(trials, at_once=not self.writes)
+        await try_all(self, trials, at_once=not self.writes)
 
     async def send_huge(self, size: int, fields: int) -> bool:
         """Returns whether the tool has a field for a string of that size, and took it well."""
         cases = islice(self.inputs.huge(size), fields if self.sound and not self.slow else 0)
         trials = [Trial(case.value, True, case.path) for case in cases]
         losses = self.losses
-        await self.try_all(trials, patient=True)
+        await try_all(self, trials, patient=True)
         return bool(trials) and losses == self.losses
 
-    async def try_all(
-        self, trials: Iterable[Trial], *, at_once: bool = False, patient: bool = False
-    ) -> list[Outcome]:
-        """Returns the last outcomes."""
-        waiting: deque[Trial] = deque()
-        source = iter(trials)
-        widths = self._widths() if at_once else repeat(1)
-        width = next(widths)
-        outcomes: list[Outcome] = []
-        overlap: tuple[list[Trial], list[Outcome]] | None = None
-        troubles, isolated = self.replays.troubles, self.run.subject.policy.isolated
-        while self.may_call and self.losses < _MOST_LOSSES:
-            size = 1 if overlap or self.losses else width
-            if self.history and self._is_hopeless():
-                break
-            started = time.monotonic()
-            if not (batch := list(islice(self._permitted(_drained(waiting, source)), size))):
-                break
-            sent = [(self.tool, trial.value) for trial in batch]
-            sending = self.driver.send(sent, inf if patient else self.patience)
-            if size > 1:
-                width = next(widths)
-                outcomes = await _meanwhile(sending, partial(waiting.extend, islice(source, width)))
-            else:
-                outcomes = await sending
-            waited = time.monotonic() - started
-            # Outside the sandbox, a call without a reply is a finding and no waste.
-            in_vain = outcomes[0].refused or (isolated and not outcomes[0].succeeded)
-            if not self.works and waited > _QUICK_SECONDS and in_vain:
-                self.run.seconds_in_vain += waited
-            if len(batch) > 1 and any(each.fate != "replied" or each.noise for each in outcomes):
-                # Any of them may be the cause. Which were answered is chance, so none counts.
-                overlap = batch, outcomes
-                waiting.extendleft(reversed(batch))
-                if self.driver.spoilt:
-                    self.driver.keep_spare()
-                continue
-            self.driver.count(len(batch))
-            await self._judge(batch, outcomes)
-        if overlap and troubles == self.replays.troubles:
-            await self.replays.follow_overlap(*overlap)
-        return outcomes
-
-    def _widths(self) -> Iterator[int]:
-        """How many calls go at once. The first are few, so that the server starts work soon."""
-        if jobs := self.run.subject.settings.jobs:
-            return repeat(jobs)
-        if not self.run.subject.target.is_stdio or self.seconds > _SLOW_SECONDS / 5:
-            # Python's own HTTP server drops a sixth connection that waits.
-            return repeat(4)
-        return chain((16, 96, 256), repeat(512))
-
-    def _permitted(self, trials: Iterator[Trial]) -> Iterator[Trial]:
-        if self.trusts_input:
-            trials = (trial for trial in trials if trial.valid)
-        if self.blacklist.barred:
-            trials = (trial for trial in trials if not self.blacklist.bars(trial.value))
-        if not (self.driver.restartable and usage.VISIBLE):
-            # Nobody would notice the memory that such a call takes, or could end it.
-            trials = (trial for trial in trials if not _asks_for_much(trial.value))
-        return trials
-
-    async def _judge(self, batch: list[Trial], outcomes: list[Outcome]) -> None:
+    async def judge(self, batch: list[Trial], outcomes: list[Outcome]) -> None:
         faults_of, room = self.oracle.faults, _HISTORY - len(self.history)
         self.history += islice(zip(batch, outcomes, strict=True), max(0, room))
         if self.observer:
@@ -348,7 +244,7 @@ class Campaign:
 
     def close(self) -> None:
         ledger = self.run.ledger
-        if self.losses >= _MOST_LOSSES:
+        if self.exhausted:
             ledger.skip(
                 "so many inputs ended or stalled the server that the rest were left out",
                 tool=self.name,
@@ -363,35 +259,7 @@ class Campaign:
             ledger.check(rules.COERCION.id, "passed")
 
 
-async def _meanwhile(
-    sending: Coroutine[Any, Any, list[Outcome]], work: Callable[[], None]
-) -> list[Outcome]:
-    """Do our own `work` while the server does its part."""
-
-    async def once_sent() -> list[Outcome]:
-        await asyncio.sleep(0)
-        work()
-        return []
-
-    return (await all_or_none([sending, once_sent()]))[0]
-
-
-def _drained(waiting: deque[Trial], source: Iterator[Trial]) -> Iterator[Trial]:
-    while waiting:
-        yield waiting.popleft()
-    # Unlike `yield from`, this leaves the source open when the batch is full.
-    for trial in source:  # noqa: UP028
-        yield trial
-
-
 def _is_usual(value: Json) -> bool:
     if isinstance(value, str):
         return 0 < len(value) < 40 and value.isascii() and value[0].isalnum() and "'" not in value
     return 0 < value <= 100 if is_number(value) else value is not None and value != []
-
-
-def _asks_for_much(value: Json) -> bool:
-    return any(
-        is_number(leaf) and leaf >= LARGE_NUMBER and not _AMOUNTS.isdisjoint(words_of(str(path)))
-        for path, leaf in leaves(as_object(value))
-    )

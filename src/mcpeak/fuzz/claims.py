@@ -16,7 +16,6 @@ from mcpeak.fuzz.state import State
 from mcpeak.fuzz.trials import Fault, Outcome, Trial
 from mcpeak.probing.policy import hint
 from mcpeak.report.findings import Rule
-from mcpeak.schema.editing import leaves
 from mcpeak.schema.shrinking import shrink
 from mcpeak.values import Json, compact, encode
 
@@ -169,10 +168,8 @@ async def _once_more(
     """A change that cannot be made twice needs a new process, or another name."""
     keys = {change.key for change in found}
     for trial in trials:
-        held = dict(leaves(trial.value))
-        paths = [path for path in campaign.free_text() if path != trial.path and held.get(path)]
-        paths = [path for path in paths if isinstance(held[path], str)]
-        for value in _distinct([trial, Trial(campaign.numbered(trial.value, paths))]):
+        paths = [path for path in campaign.names.places if path != trial.path]
+        for value in _distinct([trial, Trial(campaign.names.numbered(trial.value, paths))]):
             call = partial(campaign.driver.call, campaign.tool, value.value)
             again = await state.around(call, found[0].source)
             if again := [change for change in again if change.key in keys]:

@@ -33,7 +33,7 @@ async def check_concurrent_writes(campaign: Campaign, state: State) -> None:
     """Calls at once must add as much to the state as the same number add one after another."""
     if not (state.visible and campaign.works and campaign.sound):
         return
-    free = campaign.free_text()
+    free = campaign.names.places
     for paths in [free, *([path] for path in free[:3] if len(free) > 1), *([[]] if free else [])]:
         if usual := await _gains(campaign, state, paths, at_once=False):
             break
@@ -78,7 +78,7 @@ async def _gains(
     campaign: Campaign, state: State, paths: list[JsonPath], *, at_once: bool
 ) -> dict[Key, float] | None:
     """How each number moves, and how many new names show. None unless every call succeeds."""
-    values = [campaign.numbered(campaign.inputs.start, paths) for _ in range(_WRITES)]
+    values = [campaign.names.numbered(campaign.inputs.start, paths) for _ in range(_WRITES)]
     before, driver = await state.read(), campaign.driver
     done: list[Json] = []
     for group in [values] if at_once else [[value] for value in values]:
@@ -128,7 +128,7 @@ async def check_cancellation(campaigns: list[Campaign], state: State) -> None:
         with campaign.driver.uncounted():
             value = campaign.inputs.start | waits(campaign.tool, _CANCELLED_WAIT)
             started = time.monotonic()
-            outcome = await campaign.driver.call(campaign.tool, campaign.fresh(value))
+            outcome = await campaign.driver.call(campaign.tool, campaign.names.fresh(value))
             after = min((time.monotonic() - started) / 2, 1)
             lasts = outcome.succeeded and after > _NOTICEABLE_SECONDS / 2
             if lasts and await _survives(campaign, value, after):
@@ -136,9 +136,9 @@ async def check_cancellation(campaigns: list[Campaign], state: State) -> None:
 
 
 async def _survives(campaign: Campaign, value: Json, after: float) -> bool:
-    if not (trouble := await _cancel(campaign, campaign.fresh(value), after)):
+    if not (trouble := await _cancel(campaign, campaign.names.fresh(value), after)):
         return True
-    if await _cancel(campaign, campaign.fresh(value), after):
+    if await _cancel(campaign, campaign.names.fresh(value), after):
         logged = exception_logged(trouble.log)
         fault = Fault(rules.CANCEL, f"After a call was cancelled: {trouble.detail}")
         fault = replace(fault, evidence=logged.text) if logged else fault
@@ -152,10 +152,10 @@ async def _survives(campaign: Campaign, value: Json, after: float) -> bool:
 
 async def _check_remains(campaign: Campaign, state: State, value: Json, after: float) -> None:
     async def cancel() -> None:
-        await _cancel(campaign, campaign.fresh(value), after)
+        await _cancel(campaign, campaign.names.fresh(value), after)
 
     async def complete() -> None:
-        await campaign.driver.call(campaign.tool, campaign.fresh(value))
+        await campaign.driver.call(campaign.tool, campaign.names.fresh(value))
 
     if leak := await leak_of(campaign, cancel, 2):
         fault = Fault(rules.LEAK, f"Each cancelled call leaves {leak} behind.", key="cancel")

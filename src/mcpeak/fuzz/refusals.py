@@ -26,6 +26,7 @@ _HIDDEN = r"Error (?:executing|calling) tool '?[\w./-]+'?"
 _INTERNAL = (
     r"(?:an? )?(?:internal|unexpected)(?: server| tool)? (?:error|exception)(?: occurred)?\W*"
 )
+_ADMITTED = r"(?:MCP error -\d+: )?(?:internal|unhandled)(?: server)? (?:error|exception):"
 _BLANK = r"\W*|undefined|null|None|\[object Object\]"
 _VAGUE = (
     r"(?=.*(?:err|fail|wrong|oops|nope|exception|bad|\d))"
@@ -171,7 +172,10 @@ def _unhandled(trial: Trial, outcome: Outcome, text: str, ours: str) -> Fault | 
         message = f"The tool met an unhandled {logged.name}."
         return Fault(rules.INTERNAL_ERROR, message, evidence, logged.line or logged.name)
     bare = text.strip() == f"{text.partition(':')[0]}:" and pattern(_HIDDEN).match(text)
-    if hidden or bare or pattern(_INTERNAL, re.I).fullmatch(signs.core_of(text)):
+    admitted = pattern(_INTERNAL, re.I).fullmatch(signs.core_of(text)) or (
+        trial.valid and pattern(_ADMITTED, re.I).match(text)
+    )
+    if hidden or bare or admitted:
         return Fault(rules.INTERNAL_ERROR, "The tool met an unhandled exception.", text)
     if outcome.reply.code == INTERNAL_ERROR:
         if signs.sounds_deliberate(text) or not trial.valid:

@@ -193,8 +193,8 @@ class Replays:
             return await self._driver.call(campaign.tool, value, patience)
 
         outcome = await send(trial.value)
-        if outcome.refused and campaign.is_taken(outcome):
-            outcome = await send(campaign.fresh(trial.value))
+        if outcome.refused and campaign.names.is_taken(outcome):
+            outcome = await send(campaign.names.fresh(trial.value))
         return outcome
 
     async def _in_context(self, proof: Proof, trial: Trial, batch: list[Trial]) -> Proof:

@@ -68,7 +68,8 @@ _LIBRARY = {
     r"|factorial\(\) (?:not defined|argument)|isqrt\(\) argument|'[\w-]+' codec can't decode",
     "re.error": r"(?:unterminated|nothing to|bad escape|missing \)|unbalanced).* at position \d",
     "OverflowError": r"date value out of range|math range error",
-    "RangeError": r"Invalid time value$|Invalid time zone specified|Incorrect locale information",
+    "RangeError": r'The value of "\w+" is out of range|Invalid character$|'
+    r"Invalid time value$|Invalid time zone specified|Incorrect locale information",
     "ReferenceError": r"[\w$]+ is not defined$",
     "SyntaxError": r"Invalid regular expression: /|Unexpected (?:token '|end of JSON input)"
     r"|.* in JSON at position \d|Cannot convert .{0,80} to a BigInt",

@@ -8,6 +8,7 @@ from mcpeak.fuzz import rules, signs
 from mcpeak.fuzz.signs import pattern
 from mcpeak.fuzz.trials import Fault, Outcome, Trial, magnitudes
 from mcpeak.schema.editing import leaves
+from mcpeak.schema.harmless import MARK
 from mcpeak.schema.ranges import is_number
 from mcpeak.schema.shapes import Shape
 from mcpeak.schema.validation import Validator, Violation
@@ -98,13 +99,15 @@ class SuccessOracle:
         message = "The result describes a failure, but isError is not set."
         if signs.traceback_in(stated) or signs.exception_in(stated) or not trial.valid:
             proven = not trial.valid or not pattern(_REPORTS_ERRORS).search(self._about)
-        elif pattern(_REPORTS_ERRORS).search(self._about):
-            return None
         else:
             # The tool says that it will not do what this input asks.
             ours = [leaf for _, leaf in leaves(trial.value) if isinstance(leaf, str) and leaf[2:]]
             about_input = self._plain_answers or any(leaf in stated for leaf in ours)
-            proven = about_input and (signs.sounds_deliberate(stated) or "mcpeak" in stated)
+            proven = about_input and (signs.sounds_deliberate(stated) or MARK in stated)
+            if pattern(_REPORTS_ERRORS).search(self._about):
+                if not proven:
+                    return None
+                proven = False
         if proven:
             return Fault(rules.FALSE_SUCCESS, message, shorten(text, 1000))
         message = "The result reads like a failure, but isError is not set."

@@ -1,0 +1,120 @@
+"""Sending a tool's inputs: many at once, and one at a time when something has gone wrong."""
+
+from __future__ import annotations
+
+import asyncio
+import time
+from collections import deque
+from collections.abc import Callable, Coroutine, Iterable, Iterator
+from functools import partial
+from itertools import chain, islice, repeat
+from math import inf
+from typing import TYPE_CHECKING, Any
+
+from mcpeak.fuzz import usage
+from mcpeak.fuzz.oracle import LARGE_NUMBER
+from mcpeak.fuzz.trials import Outcome, Trial
+from mcpeak.schema.editing import leaves
+from mcpeak.schema.kinds import words_of
+from mcpeak.schema.ranges import is_number
+from mcpeak.tasks import all_or_none
+from mcpeak.values import Json, as_object
+
+if TYPE_CHECKING:
+    from mcpeak.fuzz.campaign import Campaign
+
+_QUICK_SECONDS = 0.1
+_AMOUNTS = frozenset("count n size length times repeat width height depth rows steps".split())
+
+
+async def try_all(
+    campaign: Campaign, trials: Iterable[Trial], *, at_once: bool = False, patient: bool = False
+) -> list[Outcome]:
+    """Returns the last outcomes."""
+    waiting: deque[Trial] = deque()
+    source = iter(trials)
+    widths = _widths(campaign) if at_once else repeat(1)
+    width = next(widths)
+    outcomes: list[Outcome] = []
+    overlap: tuple[list[Trial], list[Outcome]] | None = None
+    troubles, isolated = campaign.replays.troubles, campaign.run.subject.policy.isolated
+    while campaign.may_call and not (
+        campaign.exhausted or (campaign.history and campaign.hopeless)
+    ):
+        size = 1 if overlap or campaign.losses else width
+        started = time.monotonic()
+        if not (batch := list(islice(_permitted(campaign, _drained(waiting, source)), size))):
+            break
+        sent = [(campaign.tool, trial.value) for trial in batch]
+        sending = campaign.driver.send(sent, inf if patient else campaign.patience)
+        if size > 1:
+            width = next(widths)
+            outcomes = await _meanwhile(sending, partial(waiting.extend, islice(source, width)))
+        else:
+            outcomes = await sending
+        waited = time.monotonic() - started
+        # Outside the sandbox, a call without a reply is a finding and no waste.
+        in_vain = outcomes[0].refused or (isolated and not outcomes[0].succeeded)
+        if not campaign.works and waited > _QUICK_SECONDS and in_vain:
+            campaign.run.seconds_in_vain += waited
+        if len(batch) > 1 and any(each.fate != "replied" or each.noise for each in outcomes):
+            # Any of them may be the cause. Which were answered is chance, so none counts.
+            overlap = batch, outcomes
+            waiting.extendleft(reversed(batch))
+            if campaign.driver.spoilt:
+                campaign.driver.keep_spare()
+            continue
+        campaign.driver.count(len(batch))
+        await campaign.judge(batch, outcomes)
+    if overlap and troubles == campaign.replays.troubles:
+        await campaign.replays.follow_overlap(*overlap)
+    return outcomes
+
+
+def _widths(campaign: Campaign) -> Iterator[int]:
+    """How many calls go at once. The first are few, so that the server starts work soon."""
+    if jobs := campaign.run.subject.settings.jobs:
+        return repeat(jobs)
+    if not campaign.run.subject.target.is_stdio or campaign.seconds > _QUICK_SECONDS:
+        # Python's own HTTP server drops a sixth connection that waits.
+        return repeat(4)
+    return chain((16, 96, 256), repeat(512))
+
+
+def _permitted(campaign: Campaign, trials: Iterator[Trial]) -> Iterator[Trial]:
+    if campaign.trusts_input:
+        trials = (trial for trial in trials if trial.valid)
+    if campaign.blacklist.barred:
+        trials = (trial for trial in trials if not campaign.blacklist.bars(trial.value))
+    if not (campaign.driver.restartable and usage.VISIBLE):
+        # Nobody would notice the memory that such a call takes, or could end it.
+        trials = (trial for trial in trials if not _asks_for_much(trial.value))
+    return trials
+
+
+async def _meanwhile(
+    sending: Coroutine[Any, Any, list[Outcome]], work: Callable[[], None]
+) -> list[Outcome]:
+    """Do our own `work` while the server does its part."""
+
+    async def once_sent() -> list[Outcome]:
+        await asyncio.sleep(0)
+        work()
+        return []
+
+    return (await all_or_none([sending, once_sent()]))[0]
+
+
+def _drained(waiting: deque[Trial], source: Iterator[Trial]) -> Iterator[Trial]:
+    while waiting:
+        yield waiting.popleft()
+    # Unlike `yield from`, this leaves the source open when the batch is full.
+    for trial in source:  # noqa: UP028
+        yield trial
+
+
+def _asks_for_much(value: Json) -> bool:
+    return any(
+        is_number(leaf) and leaf >= LARGE_NUMBER and not _AMOUNTS.isdisjoint(words_of(str(path)))
+        for path, leaf in leaves(as_object(value))
+    )
