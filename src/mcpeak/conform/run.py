@@ -154,7 +154,6 @@ class Run:
             if not (self._crashes or session.crashes):
                 session.crashes.append(Fault("The server went away during the probes.", str(error)))
         for crash in session.crashes:
-            crash.fields["covers"] = ("fuzz/crash",)
             self.fail(compat.crash, crash)
         for each in self.chosen:
             if not each.applies(session.revision, session.kind):

@@ -191,11 +191,11 @@ RULES: tuple[Rule, ...] = tuple(rule for rule in [*globals().values()] if isinst
 
 # The passive conformance rules that see the same fault.
 COVERS = {
+    CRASH: ("compat/crash",),
     STDOUT: ("conform/stdout-clean", "conform/one-line"),
     INVALID_JSON: ("conform/stdout-clean", "conform/one-line", "conform/utf8", "conform/envelope"),
     MALFORMED: ("conform/wire-schema",),
     OUTPUT_SCHEMA: ("conform/output-schema",),
     FALSE_SUCCESS: ("conform/tool-failure", "conform/input-validated"),
     ACCEPTS_INVALID: ("conform/input-validated",),
-    CRASH: ("conform/input-validated",),
 }
