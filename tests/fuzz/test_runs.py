@@ -235,6 +235,14 @@ def look():
     assert not (tmp_path / "seen.txt").exists()
 
 
+def test_a_case_saved_in_the_sandbox_stays_in_it(tmp_path):
+    need("bwrap")
+    body = "server.tool({'word': 'string'}, WRITES, name='add')(lambda word: word[0])"
+    fuzz(kit_server(tmp_path, body), "--sandbox", "--save", "found.suite.json")
+    (case,) = json.loads((tmp_path / "found.suite.json").read_text())["cases"]
+    assert case["sandboxed"] and case["operation"]["input"] == {"word": ""}
+
+
 def test_a_command_can_show_the_state(tmp_path):
     body = """
 @server.tool({"word": "string"})

@@ -11,6 +11,7 @@ from mcpeak.options.fuzz import FuzzOptions
 from mcpeak.options.record import RecordOptions
 from mcpeak.options.settings import Settings
 from mcpeak.probing.subject import Subject
+from mcpeak.probing.variables import unbuffered
 from mcpeak.report.events import Emit
 from mcpeak.report.findings import Report
 from mcpeak.report.terminal import counted
@@ -37,7 +38,7 @@ async def fuzz(
         await _fuzz(subject, alone=True)
         note_uncalled(subject)
 
-    return await judge("fuzz", target, settings, emit, layers, must_call=True)
+    return await judge("fuzz", unbuffered(target), settings, emit, layers, must_call=True)
 
 
 async def fuzz_layer(subject: Subject) -> None:
@@ -59,6 +60,8 @@ def _save(subject: Subject, proofs: list[Proof], path: str) -> None:
 
     budget = subject.settings.of(FuzzOptions).max_result_tokens
     cases = subject.ledger.masker.strings([*cases_of(proofs, subject.catalog.tools, budget)])
+    if subject.policy.isolated:
+        cases = [case | {"sandboxed": True} for case in cases]
     note = f"Added {counted(len(append_cases(path, cases)), 'case')} to {path}."
     if left := len(proofs) - len(cases):
         note += f" No case can show {left} of the findings."

@@ -21,6 +21,7 @@ _UNCHECKED = (
     *(rules.CRASH, rules.HANG, rules.INTERNAL_ERROR, rules.TRACEBACK, rules.FALSE_SUCCESS),
     *(rules.ACCEPTS_INVALID, rules.COERCION),
 )
+_COVERS_INVALID = ("conform/input-validated",)
 
 
 class Proof(Struct):
@@ -71,7 +72,6 @@ def findings(subject: Subject, proofs: list[Proof]) -> Iterator[Finding]:
         fault, tool = proof.fault, proof.tool
         seen[fault.rule.id, tool] += 1
         number = seen[fault.rule.id, tool]
-        covers = rules.COVERS.get(fault.rule, ())
         yield fault.rule.finding(
             fault.message,
             tool=tool,
@@ -82,7 +82,8 @@ def findings(subject: Subject, proofs: list[Proof]) -> Iterator[Finding]:
             fix=fault.fix or fault.rule.fix,
             repeat=_repeat(subject, proof),
             stderr=proof.log,
-            covers=() if fault.rule is rules.CRASH and proof.valid else covers,
+            covers=rules.COVERS.get(fault.rule, ())
+            + _COVERS_INVALID * (fault.rule is rules.CRASH and not proof.valid),
         )
 
 

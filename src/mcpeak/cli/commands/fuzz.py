@@ -1,6 +1,7 @@
 from mcpeak.cli.judging import add_probing, run_judge
 from mcpeak.cli.parser import Arguments, Parser
 from mcpeak.options.fuzz import FuzzOptions
+from mcpeak.probing.variables import unbuffered
 
 USAGE = "[options] [-- SERVER ARG...]"
 EXAMPLE = """
@@ -15,4 +16,4 @@ def configure(parser: Parser) -> None:
 
 
 def run(arguments: Arguments) -> int:
-    return run_judge("fuzz", arguments)
+    return run_judge("fuzz", arguments, early=lambda target, _: unbuffered(target))
