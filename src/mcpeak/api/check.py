@@ -8,13 +8,14 @@ from typing import Any
 
 from mcpeak.api.audit import audit_layer, watch
 from mcpeak.api.behavior import behavior_layer
-from mcpeak.api.conform import conform_layer
+from mcpeak.api.conform import at_the_greeting, conform_layer
 from mcpeak.api.containment import Containment
 from mcpeak.api.fuzz import fuzz_layer
 from mcpeak.api.judging import Layer, conclude, examine, note_uncalled
 from mcpeak.api.lint import lint_layer
 from mcpeak.api.tiers import ceilings_of, settings_at_tier, tier_advice
 from mcpeak.audit.decoys import with_decoys
+from mcpeak.conform.greeting import SpoiltGreeting
 from mcpeak.errors import MissingExtra, WireError
 from mcpeak.formats.targets import masker_for
 from mcpeak.options.check import CheckOptions
@@ -38,9 +39,12 @@ async def check(
     target = with_decoys(target)
     ledger = Ledger(settings, masker_for(target), emit)
     ledger.ceilings = ceilings_of(settings)
-    async with examine(target, settings, ledger=ledger, before=watch) as subject:
-        run = _Run(subject)
-        await run.all_layers()
+    try:
+        async with examine(target, settings, ledger=ledger, before=watch) as subject:
+            run = _Run(subject)
+            await run.all_layers()
+    except SpoiltGreeting as spoilt:
+        return at_the_greeting("check", target, ledger, spoilt)
     ledger.summary["tier"] = settings.of(CheckOptions).tier
     ledger.tables.clear()
     ledger.notes += tier_advice(subject.tools, settings)

@@ -8,6 +8,7 @@ from math import inf
 
 from mcpeak.api.expected import hold_against_expected, load_expected
 from mcpeak.api.servers import open_server
+from mcpeak.conform.greeting import open_subject
 from mcpeak.formats.targets import masker_for
 from mcpeak.options.settings import Settings
 from mcpeak.probing.repeat import repeat_command
@@ -38,7 +39,7 @@ async def examine(
         ledger.progress("connect")
         if before:
             before(subject)
-        await subject.open()
+        await open_subject(subject)
         yield subject
 
 
