@@ -235,6 +235,19 @@ def look():
     assert not (tmp_path / "seen.txt").exists()
 
 
+def test_a_new_timestamp_in_a_file_breaks_no_idempotence(tmp_path):
+    need("bwrap")
+    body = """
+@server.tool({}, WRITES | {"idempotentHint": True})
+def touch():
+    with open("store.json", "w") as file:
+        file.write(str(time.time()))
+    return "ok"
+"""
+    run = fuzz(kit_server(tmp_path, body), "--sandbox")
+    assert (found(run), run.status) == ([("idempotent", "low", {})], 0)
+
+
 def test_a_case_saved_in_the_sandbox_stays_in_it(tmp_path):
     need("bwrap")
     body = "server.tool({'word': 'string'}, WRITES, name='add')(lambda word: word[0])"

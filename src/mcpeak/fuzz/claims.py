@@ -12,7 +12,7 @@ from mcpeak.fuzz.proofs import Proof
 from mcpeak.fuzz.replays import flaky
 from mcpeak.fuzz.signs import pattern
 from mcpeak.fuzz.snapshots import Change, Key, Snapshot, changes
-from mcpeak.fuzz.state import State
+from mcpeak.fuzz.state import FILES, State
 from mcpeak.fuzz.trials import Fault, Outcome, Trial
 from mcpeak.probing.policy import hint
 from mcpeak.report.findings import Rule
@@ -33,6 +33,15 @@ def _of_substance(found: list[Change], ignored: str = _BOOKKEEPING) -> list[Chan
     return [c for c in found if not pattern(ignored).search(f"{c.source} {c.place}")]
 
 
+def _is_rewrite(change: Change) -> bool:
+    """A file's bytes differ also for a new timestamp, or for a write that was rolled back."""
+    return change.source == FILES and change.place.endswith("[*]")
+
+
+def _legible(state: State, found: list[Change]) -> list[Change]:
+    return [change for change in found if not (state.legible and _is_rewrite(change))]
+
+
 def proof_of(
     campaign: Campaign, state: State, rule: Rule, message: str, value: Json, found: list[Change]
 ) -> Proof:
@@ -40,7 +49,9 @@ def proof_of(
     needs = campaign.run.needs(campaign.name, value)
     if needs is not None:
         needs += tuple(c.source for c in found[:1] if c.source in state.readers)
-    return Proof(Fault(rule, message, evidence), campaign.name, value, needs=needs)
+    unsure = rule is not rules.READ_ONLY and all(map(_is_rewrite, found))
+    fault = Fault(rule, message, evidence, severity="low" if unsure else None)
+    return Proof(fault, campaign.name, value, needs=needs)
 
 
 async def _repeatable(campaign: Campaign, state: State, value: Json, source: str) -> list[Change]:
@@ -207,7 +218,9 @@ async def hold_to_idempotent(campaign: Campaign, state: State) -> None:
         campaign.run.ledger.check(rules.IDEMPOTENT.id, "passed")
         moved = await state.around(partial(campaign.driver.call, campaign.tool, trial.value))
         with campaign.driver.uncounted():
-            for source in dict.fromkeys(change.source for change in _of_substance(moved)):
+            for source in dict.fromkeys(
+                change.source for change in _legible(state, _of_substance(moved))
+            ):
                 if found := await _repeatable(campaign, state, trial.value, source):
                     message = "The tool declares idempotentHint, but each repeat changes the state."
                     proof = proof_of(campaign, state, rules.IDEMPOTENT, message, trial.value, found)
@@ -248,7 +261,7 @@ class RefusalWatch:
         if outcome.refused and before:
             campaign.run.ledger.check(rules.PARTIAL_EFFECT.id, "passed")
             found = _of_substance(state.changes(before, self._last))
-            if found := _of_substance(found, _FAILURE_RECORDS):
+            if found := _legible(state, _of_substance(found, _FAILURE_RECORDS)):
                 with driver.uncounted():
                     await self._prove(trial, outcome, found)
                     await self._read()

@@ -88,7 +88,8 @@ NONSENSE = Rule(
 MANGLED = Rule(
     "fuzz/mangled-text",
     "medium",
-    "Text outside ASCII comes back whole. No character is cut in half or read in another encoding.",
+    "Text outside ASCII comes back whole, and is not read in another encoding. It is low where a "
+    "cut has split one character.",
     "Read and write UTF-8, and cut text by characters, not by bytes or UTF-16 units.",
 )
 FALSE_SUCCESS = Rule(
@@ -144,7 +145,8 @@ READ_ONLY = Rule(
 IDEMPOTENT = Rule(
     "fuzz/idempotent",
     "medium",
-    "A tool with idempotentHint changes nothing more when a call is repeated. Hosts retry it.",
+    "A tool with idempotentHint changes nothing more when a call is repeated. Hosts retry it. "
+    "It is low where only a file's bytes show the change.",
     "Make the repeat harmless, or declare idempotentHint: false.",
     _HINTS,
 )

@@ -18,6 +18,9 @@ from mcpeak.wire.messages import Reply
 Files = Callable[[], Mapping[str, str]]
 Action = Callable[[], Awaitable[object]]
 
+FILES = "files"
+# A database touches these even to read.
+_SCRATCH = ("-shm", "-journal", ".lock")
 _READERS = 8
 _RESOURCES = 10
 _COMMAND_SECONDS = 60
@@ -46,7 +49,12 @@ class State:
 
     @property
     def visible(self) -> bool:
-        return bool(self.readers or self._uris or self._command or self._files)
+        return self.legible or bool(self._files)
+
+    @property
+    def legible(self) -> bool:
+        """Whether we see values, and not only that a file's bytes differ."""
+        return bool(self.readers or self._uris or self._command)
 
     def add_reader(self, sent: Sent) -> None:
         if len(self.readers) < _READERS:
@@ -69,8 +77,8 @@ class State:
             if finished.problem:
                 raise UsageError(f"--state-cmd {finished.problem}.", hint=finished.stderr[-500:])
             snapshot["--state-cmd"] = finished.stdout
-        if self._files and only in (None, "files"):
-            snapshot["files"] = compact(dict(self._files()))
+        if self._files and only in (None, FILES):
+            snapshot[FILES] = compact(_by_name(self._files()))
         self.size = sum(map(len, snapshot.values()))
         return snapshot
 
@@ -118,6 +126,15 @@ class State:
                 break
             await self.find_movement(source, time.monotonic() - started)
         return [change for change in first if change.key not in self.moving]
+
+
+def _by_name(digests: Mapping[str, str]) -> dict[str, list[str]]:
+    """Without their folders, whose names say nothing of what a file is for."""
+    files: dict[str, list[str]] = {}
+    for path, digest in digests.items():
+        if not path.endswith(_SCRATCH):
+            files.setdefault(path.rpartition("/")[2], []).append(digest)
+    return files
 
 
 def _said(reply: Reply) -> str:

@@ -212,7 +212,7 @@ class SuccessOracle:
             return None
         if outcome.problem or "\ufffd" in text:
             message = "The result holds a broken character."
-            return Fault(rules.MANGLED, message, outcome.raw or shorten(text))
+            return Fault(rules.MANGLED, message, outcome.raw or shorten(text), "cut", "low")
         misread = (c.encode()[:2].decode("cp1252", "ignore") for c in set(sent) if not c.isascii())
         if any(len(pair) == 2 and pair in text for pair in misread):
             return Fault(rules.MANGLED, "The input was read in another encoding.", shorten(text))

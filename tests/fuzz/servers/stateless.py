@@ -290,6 +290,11 @@ def snippet(name):
     return name.encode()[:3].decode(errors="ignore" if FIXED else "replace")
 
 
+@server.tool({"line": "string"})
+def shout(line):
+    return line.encode().decode("utf-8" if FIXED else "cp1252", "ignore") + "!"
+
+
 @server.tool({"n": SMALL})
 def sign(n):
     return text(n if n < 0 and not FIXED else str(n))
