@@ -117,6 +117,15 @@ def test_a_fault_is_found_and_its_twin_passes(rule, faulty, twin):
     assert found(twin) == set()
 
 
+@pytest.mark.parametrize(
+    ("shape", "status"),
+    [({"items": [{}]}, 0), ({"minimum": 0, "exclusiveMinimum": True}, 0), ({"type": "text"}, 1)],
+)
+def test_a_schema_that_an_older_dialect_takes_fails_no_run(shape, status):
+    run = lint(taking(a=shape), "--json")
+    assert (run.status, run.rules) == (status, {"lint/invalid-schema"})
+
+
 def test_portability_fails_a_run_only_for_a_client_that_binds():
     tools = taking(labels={"type": "array"})
     assert lint(tools).status == lint(tools, "--client", "anthropic").status == 0

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from mcpeak.api.expected import load_expected
-from mcpeak.api.judging import conclude
+from mcpeak.api.judging import close_ledger, conclude
 from mcpeak.api.servers import open_server
+from mcpeak.conform.greeting import SpoiltGreeting, open_subject
 from mcpeak.errors import LaunchFailed, Unauthorized, UnsupportedRevision, UsageError, WireError
 from mcpeak.formats.targets import masker_for
 from mcpeak.options.conform import ConformOptions
@@ -35,7 +36,10 @@ async def conform(
     async with open_server(target, settings, ledger) as server:
         subject = Subject(server, settings, ledger)
         ledger.progress("connect")
-        refusal = await _judge(subject)
+        try:
+            refusal = await _judge(subject)
+        except SpoiltGreeting as spoilt:
+            return at_the_greeting("conform", target, ledger, spoilt)
     if names:
         ledger.findings = {key: f for key, f in ledger.findings.items() if _kept(f.rule_id, chosen)}
         ledger.checks = {key: c for key, c in ledger.checks.items() if _kept(c.rule_id, chosen)}
@@ -48,6 +52,15 @@ async def conform(
     if isinstance(refusal, Unauthorized):
         report.notes.append(f"Only authorization was tested. {refusal.message} {refusal.hint}")
         report.settle(incomplete=True)
+    return report
+
+
+def at_the_greeting(command: str, target: Target, ledger: Ledger, error: SpoiltGreeting) -> Report:
+    """The report of a run that got no further."""
+    ledger.add(error.finding)
+    ledger.notes.append("No client can open a conversation, so nothing else was tested.")
+    report = close_ledger(command, ledger, target)
+    report.settle(incomplete=True)
     return report
 
 
@@ -68,7 +81,9 @@ async def _judge(subject: Subject) -> WireError | None:
     from mcpeak.conform.run import run_at_the_door, run_rules
 
     try:
-        await subject.open()
+        await open_subject(subject)
+    except SpoiltGreeting:
+        raise
     except UnsupportedRevision:
         await run_rules(subject, opened=False)
         if not subject.ledger.checks:

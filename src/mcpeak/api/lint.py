@@ -22,8 +22,8 @@ from mcpeak.wire.target import Target
 if TYPE_CHECKING:
     from mcpeak.api.fleet import Member
 
-# On a live server, conformance reports these faults under its own ids.
-_CONFORMANCE = (rules.INVALID_SCHEMA.id, rules.DUPLICATE_NAME.id)
+# From this revision on, conformance reports an invalid schema under its own id.
+_SCHEMAS_BIND_FROM = "2025-11-25"
 
 
 async def lint(
@@ -37,7 +37,8 @@ async def lint(
 async def lint_layer(subject: Subject) -> None:
     """For `check`, which also runs conformance."""
     subject.ledger.progress("lint")
-    review([reviewed(subject, judged_elsewhere=_CONFORMANCE if subject.live else ())])
+    binds = any(revision >= _SCHEMAS_BIND_FROM for revision in subject.ledger.revisions)
+    review([reviewed(subject, judged_elsewhere=(rules.INVALID_SCHEMA.id,) if binds else ())])
 
 
 async def lint_fleet(members: Sequence[Member], *, emit: Emit | None = None) -> Report:

@@ -74,6 +74,8 @@ class Outcome(Struct):
         if self.served:
             severity = other if self.reply.is_error else None
             raise self.fault(f"{what} got a result; expected {wanted}.", severity=severity)
+        if self.reply.error is not None and type(self.code) is not int:
+            raise Untested("its error has no valid code")
         if self.code not in codes:
             got = f"error {self.code}" if self.reply.message else "no JSON-RPC error"
             severity = None if self.status >= 500 and not self.reply.message else other

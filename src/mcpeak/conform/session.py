@@ -41,6 +41,7 @@ GRACE_SECONDS = 1.0
 _LOOKUP_SECONDS = 4.0
 _QUIET_SECONDS = 0.2
 _FRAMES_KEPT = 20_000
+_FEATURES = ("tools", "prompts", "resources", "completions")
 
 
 def once(work: Callable[[Session], Coroutine[Any, Any, T]]) -> Callable[[Session], Awaitable[T]]:
@@ -55,6 +56,12 @@ def once(work: Callable[[Session], Coroutine[Any, Any, T]]) -> Callable[[Session
         return session.shared[work]
 
     return shared
+
+
+def is_undeclared(method: str, capabilities: JsonObject) -> bool:
+    """Whether a method belongs to a feature that the server does not claim."""
+    feature = method.partition("/")[0].replace("completion", "completions")
+    return feature in _FEATURES and feature not in capabilities
 
 
 class Session:
@@ -198,6 +205,7 @@ class Session:
         finally:
             self._awaited = None
         instant = request["method"] in ("ping", "server/discover", INVENTED)
+        instant |= is_undeclared(request["method"], client.capabilities)
         if not await self.arrives(call.reply, GRACE_SECONDS if instant else _LOOKUP_SECONDS):
             client.connection.forget(call)
             client.transport.abandon(call.id)
@@ -225,10 +233,13 @@ class Session:
             # Replies may be reordered, so a third round trip leaves a slow one time to come.
             for _ in range(3):
                 await self.barrier()
+        # A reply that comes twice is another rule's matter.
+        replies = {frame.raw for frame in self.frames if frame.request}
         answers = [
             Outcome(Reply(answer), exchange)
             for frame in self.frames[start:]
-            if frame.request is None and (self.kind != "http" or frame.exchange is exchange)
+            if frame.request is None and frame.raw not in replies
+            if self.kind != "http" or frame.exchange is exchange
             for answer in (frame.message if type(frame.message) is list else [frame.message])
             if is_message(answer) and "method" not in answer
         ]

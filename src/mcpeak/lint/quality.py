@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 from collections.abc import Iterator
 
 from mcpeak.lint import rules
@@ -12,6 +13,7 @@ from mcpeak.schema.walk import subschemas
 from mcpeak.values import JsonObject, as_list, as_object, as_text, compact, shorten
 
 _PLACEHOLDERS = {"todo", "tbd", "description", "no description", "tool", "none", "n a"}
+_OLDER_DIALECTS = [f"http://json-schema.org/draft-0{number}/schema#" for number in (7, 4)]
 # Each check may compile most of the schema, so their number must not grow with it.
 _DEFAULTS_CHECKED = 200
 # Beside or below these, a required name may be defined in another subschema.
@@ -39,14 +41,30 @@ def _says_nothing(description: str, name: str) -> bool:
     )
 
 
+def _older_dialect(schema: JsonObject) -> str:
+    from mcpeak.schema.validation import SchemaError, Validator
+
+    for dialect in () if "$schema" in schema else _OLDER_DIALECTS:
+        with contextlib.suppress(SchemaError):
+            Validator(schema | {"$schema": dialect})
+            return dialect
+    return ""
+
+
 def _schema_findings(name: str, field: str, schema: JsonObject) -> Iterator[Finding]:
     from mcpeak.schema.validation import SchemaError, Validator
 
     try:
         validator = Validator(schema)
     except SchemaError as error:
-        message = f"The {field} cannot be used."
-        yield rules.INVALID_SCHEMA.finding(message, tool=name, evidence=error.message)
+        finding = rules.INVALID_SCHEMA.finding(
+            f"The {field} cannot be used.", tool=name, evidence=error.message
+        )
+        # Before 2025-11-25 no dialect was the default.
+        if dialect := _older_dialect(schema):
+            finding.message = f"The {field} is in an older dialect, and does not say so."
+            finding.severity, finding.fix = "low", f'Add "$schema": "{dialect}".'
+        yield finding
         return
     parts = list(subschemas(schema))
     defaults = [

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import re
+
 from mcpeak.conform.opening import initialize
 from mcpeak.conform.outcome import Outcome
 from mcpeak.conform.requirement import Fault, Stage, Untested, rule, shown
@@ -12,8 +14,10 @@ from mcpeak.errors import CallTimeout
 from mcpeak.values import as_object, as_text
 from mcpeak.wire import negotiation
 from mcpeak.wire.answers import CAPABILITY_OF
-from mcpeak.wire.revisions import HANDSHAKE
+from mcpeak.wire.revisions import HANDSHAKE, REVISIONS
 
+# The TypeScript SDK still accepts it.
+_PRERELEASE = "2024-10-07"
 # A notification, with the capability and the flag in it that declare it.
 _DECLARED_BY = {
     "notifications/tools/list_changed": ("tools", "listChanged"),
@@ -35,6 +39,12 @@ def initialize_result(seen: Seen) -> None:
 
 def _version(outcome: Outcome) -> str:
     return as_text(outcome.result.get("protocolVersion"))
+
+
+def _may_be_a_revision(name: str) -> bool:
+    """A later date may be one that we do not know yet."""
+    is_later = re.fullmatch(r"(DRAFT-)?\d{4}-.+", name) and name > max(REVISIONS)
+    return name in (*REVISIONS, _PRERELEASE) or bool(is_later)
 
 
 @once
@@ -75,6 +85,8 @@ async def version_counteroffer(session: Session) -> None:
     outcome = await _offer(session)
     if _version(outcome) == INVENTED_VERSION:
         raise outcome.fault(f"The server claims to speak the invented version {INVENTED_VERSION}.")
+    if (offered := _version(outcome)) and not _may_be_a_revision(offered):
+        raise outcome.fault(f"The server offers {shown(offered)}, which is no revision of MCP.")
     if not outcome.served:
         # The specification's own example shows such an error.
         raise outcome.fault("An unknown version got no counteroffer.", severity="low")

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from mcpeak.conform.outcome import Outcome
 from mcpeak.conform.requirement import Fault, Stage, Untested, raise_all, rule, shown
 from mcpeak.conform.seen import Seen, is_id
-from mcpeak.conform.session import INVENTED, Session, once
+from mcpeak.conform.session import INVENTED, Session, is_undeclared, once
 from mcpeak.conform.types import META_KEY, problem
 from mcpeak.values import Json, as_list, as_object, as_text, compact, encode, equal, shorten
 from mcpeak.wire import messages
@@ -42,6 +42,9 @@ def wire_schema(seen: Seen) -> None:
     found = seen.mistyped
     greeting = not seen.method and seen.asked == "initialize"
     if not found or greeting or _BAD_META_KEY in found or re.search("ttlMs|cacheScope", found):
+        return
+    # A server that answers any method with {} breaks the rule on unknown methods instead.
+    if seen.message.get("result") == {} and is_undeclared(seen.asked, seen.declared):
         return
     what = seen.method or f"The result of {seen.asked}"
     if not seen.method and seen.asked == "tools/list" and "$.tools[" in found:
@@ -123,8 +126,6 @@ async def unknown_method(session: Session) -> None:
     # The first Python SDK calls it a request that fails validation, which clients know.
     usual = outcome.code in (messages.INVALID_PARAMS, messages.INVALID_REQUEST)
     mild = usual or (not outcome.reply.message and outcome.status < 500)
-    if outcome.reply.error is not None and type(outcome.code) is not int:
-        raise Untested("its error has no valid code")
     outcome.expect_error(
         "An unknown method", messages.METHOD_NOT_FOUND, other="low" if mild else None
     )

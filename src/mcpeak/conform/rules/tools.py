@@ -67,7 +67,12 @@ async def tool_names_unique(session: Session) -> None:
     if session.listings["tools"].endless:
         raise Untested("the list of tools never ends")
     raise_all(
-        Fault("Several tools have this name.", f"{shown(name)} is listed {count} times", tool=name)
+        Fault(
+            "Several tools have this name.",
+            f"{shown(name)} is listed {count} times",
+            tool=name,
+            covers=("lint/duplicate-name",),
+        )
         for name, count in counts.items()
         if count > 1
     )
