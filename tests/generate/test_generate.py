@@ -5,6 +5,7 @@ import pytest
 
 from mcpeak.formats.suite.loading import load_suite
 from tests.support.cli import mcpeak
+from tests.support.programs import need
 from tests.support.servers import kit_server
 
 ORDER = {
@@ -61,6 +62,20 @@ def test_a_baseline_covers_every_axis_and_is_the_same_each_time(tmp_path, shop):
     assert "--force" in mcpeak("generate", *flags, "--", *shop()).stderr
     assert mcpeak("generate", *flags, "--force", "--", *shop()).status == 0
     assert (tmp_path / "shop.suite.yaml").read_bytes() == first
+
+
+def test_a_suite_from_the_sandbox_writes_nothing_outside_it(tmp_path, shop):
+    need("bwrap")
+    made = mcpeak("generate", "--sandbox", "--out", "shop.json", "--yes", "--", *shop())
+    assert made.status == 0, made
+
+    def verdicts(*flags):
+        run = mcpeak("test", "shop.json", "--json", *flags, "--", *shop())
+        passed = {case["spec"]["id"] for case in run.json["cases"] if case["status"] == "passed"}
+        return "quote-success" in passed, "cancel-success" in passed
+
+    assert (verdicts(), verdicts("--sandbox")) == ((True, False), (True, True))
+    assert not (tmp_path / "cancelled").exists()
 
 
 def test_yes_gives_a_green_suite_that_catches_a_later_fault(tmp_path, shop):

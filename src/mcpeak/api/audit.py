@@ -210,7 +210,9 @@ async def _prove(subject: Subject) -> None:
     if path := subject.settings.of(AuditOptions).save:
         from mcpeak.formats.suite.writing import append_cases
 
-        added = counted(len(append_cases(path, cases)), "case")
+        added = counted(
+            len(append_cases(path, [case | {"sandboxed": True} for case in cases])), "case"
+        )
         where = f"; run it with mcpeak test {path} --sandbox" * os.path.exists(path)
         subject.ledger.notes.append(f"{added} added to {path}{where}.")
 

@@ -5,10 +5,8 @@ from __future__ import annotations
 from collections.abc import Mapping
 from zlib import crc32
 
-from msgspec.structs import replace
-
 from mcpeak.masking import is_secret_name
-from mcpeak.probing.repeat import plain_flags
+from mcpeak.probing.variables import with_variables
 from mcpeak.wire.target import Target
 
 MARK = "Dcy7Qk2mXv9Lp4Zt"
@@ -39,12 +37,9 @@ def with_decoys(target: Target, *, well_known: bool = False) -> Target:
 
     A server may act on a `well_known` name, such as GITHUB_TOKEN, so only `audit` adds those.
     """
-    if not target.command:
-        return target
     prefixes = _UNREAD | (_WELL_KNOWN if well_known else {})
     decoys = {name: f"{start}{MARK}{crc32(name.encode()):020d}" for name, start in prefixes.items()}
-    flags = target.flags or tuple(plain_flags(target))
-    return replace(target, env=decoys | target.env, flags=flags)
+    return with_variables(target, decoys)
 
 
 def decoys_in(variables: Mapping[str, str]) -> dict[str, str]:

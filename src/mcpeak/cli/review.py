@@ -16,6 +16,7 @@ from mcpeak.errors import McpeakError, UsageError
 from mcpeak.formats.documents import parse_document
 from mcpeak.formats.suite.loading import Suite
 from mcpeak.formats.suite.writing import write_suite
+from mcpeak.formats.targets import masker_for
 from mcpeak.generate import proposals
 from mcpeak.generate.draft import Draft
 from mcpeak.models.interface import ModelError
@@ -168,6 +169,7 @@ class Review:
 
     def _summarise(self, saved: Suite, as_json: bool) -> None:
         draft, coverage = self.draft, self.draft.coverage()
+        masker = masker_for(self._target)
         statuses = Counter(draft.statuses.values())
         skipped: dict[str, dict[str, None]] = {}
         for each in draft.cases.values():
@@ -182,7 +184,9 @@ class Review:
         if as_json:
             axes = [dict(zip(coverage.columns, row, strict=True)) for row in coverage.rows]
             about = {"out": saved.path, "fingerprint": saved.fingerprint, "summary": counts}
-            output.write_json({**about, "axes": axes, "notes": [*draft.notes.values()]})
+            output.write_json(
+                {**about, "axes": axes, "notes": masker.strings([*draft.notes.values()])}
+            )
             return
         style = output.style_for(sys.stdout)
         lines = [style("bold", coverage.title), *style.table(coverage.columns, coverage.rows), ""]
@@ -197,4 +201,4 @@ class Review:
         lines.append(
             f"Wrote {inert(saved.path or '')}: {size}{tried}, {counts['skipped']:,} skipped."
         )
-        output.write_lines([*lines, f"Fingerprint {saved.fingerprint}"])
+        output.write_lines([*map(masker.text, lines), f"Fingerprint {saved.fingerprint}"])

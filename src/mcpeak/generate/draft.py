@@ -10,7 +10,7 @@ from mcpeak.errors import UsageError
 from mcpeak.formats.fixtures import Fixtures
 from mcpeak.formats.suite.writing import approved, new_suite
 from mcpeak.generate.cases import PROPOSED, Generated, Ids, cases_for, listed_case, needs_task, slug
-from mcpeak.probing.policy import Policy
+from mcpeak.probing.policy import Policy, hint
 from mcpeak.probing.subject import input_schema
 from mcpeak.report.findings import Table
 from mcpeak.schema.validation import SchemaError, Validator
@@ -68,6 +68,12 @@ class Draft:
         # One tool's slug can be the start of another's.
         while generated.case["id"] in self.cases:
             generated.case["id"] = self._stems.take(generated.case["id"])
+        if self.policy.isolated and generated.axis != "listed":
+            hints = (
+                hint(self.tools[generated.tool], f"{of}Hint") for of in ("readOnly", "openWorld")
+            )
+            if tuple(hints) != (True, False):
+                generated.case["sandboxed"] = True
         self.cases[generated.case["id"]] = generated
 
     def untried(self) -> list[JsonObject]:

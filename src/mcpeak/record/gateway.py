@@ -7,7 +7,6 @@ import contextlib
 import os
 import socket
 import sys
-import tempfile
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Sequence
 from typing import Literal
@@ -17,6 +16,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from mcpeak.errors import McpeakError
+from mcpeak.formats.scratch import scratch_folder
 from mcpeak.record.connections import (
     CHUNK_BYTES,
     Caught,
@@ -272,7 +272,7 @@ async def gateway_for(server: Server, mode: Mode | None = None) -> AsyncIterator
     if server in _gateways:
         yield _gateways[server]
         return
-    with tempfile.TemporaryDirectory(prefix="mcpeak-") as scratch:
+    with scratch_folder() as scratch:
         mode = mode or ("namespace" if sys.platform == "linux" else "proxy")
         gateway = _gateways[server] = Gateway(scratch, mode)
         try:

@@ -9,7 +9,6 @@ from pathlib import Path
 
 from mcpeak.values import JsonObject, as_object, compact, parse_or_none
 
-SANDBOX_PACKAGES = "bubblewrap strace nftables iproute2"
 EXPECTED_FAILURES = "expected-failures.yaml"
 
 _NEW = {
@@ -72,7 +71,6 @@ def _values(name: str, server: JsonObject, revisions: Sequence[str]) -> dict[str
         "SERVER": table,
         "SOURCE": _own_source(),
         "REVISIONS": _spaced([*revisions]),
-        "PACKAGES": SANDBOX_PACKAGES,
     }
 
 
