@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import gc
 from collections.abc import Iterable
-from typing import Any
+from typing import Any, TypeVar
 
 import msgspec
 
@@ -13,6 +13,7 @@ from mcpeak import limits
 Json = Any
 JsonObject = dict[str, Any]
 JsonPath = tuple[str | int, ...]
+Converted = TypeVar("Converted")
 
 _encode = msgspec.json.Encoder().encode
 _TYPE_NAMES = {
@@ -86,6 +87,14 @@ def has_too_many_values(raw: bytes) -> bool:
 def nests_too_deep(raw: bytes, value: Json, limit: int = limits.MESSAGE_DEPTH) -> bool:
     """Whether `value` is, where its text has enough brackets to make it worth the walk."""
     return raw.count(b"[") + raw.count(b"{") > limit and deeper_than(value, limit)
+
+
+def convert(value: Json, kind: type[Converted]) -> Converted:
+    """Raises msgspec.ValidationError, also for a lone surrogate, on which msgspec stumbles."""
+    try:
+        return msgspec.convert(value, kind)
+    except UnicodeEncodeError as error:
+        raise msgspec.ValidationError("A text holds half of a surrogate pair") from error
 
 
 def type_name(value: Json) -> str:

@@ -70,6 +70,12 @@ def test_leaves_ordinary_text(text):
     assert Masker().text(text) == text
 
 
+@pytest.mark.parametrize("text", ["--exact-tokens needs an extra", "reasoning_tokens=512"])
+def test_tokens_in_the_plural_are_counted(text):
+    assert Masker().text(text) == text
+    assert "abc" not in Masker().text("access_tokens=abc123")
+
+
 def test_masks_values_by_key_and_known_secrets_anywhere():
     masker = Masker(['pa"ss'])
     value = {"user": "ada", "rows": [{"github_token": 5}], "text": '{"x":"pa\\"ss"}'}

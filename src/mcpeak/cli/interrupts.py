@@ -7,12 +7,19 @@ _RETRY_SECONDS = 0.01
 
 
 def accept() -> None:
-    signal.signal(signal.SIGINT, signal.default_int_handler)
+    early: list[int] = []
+    signal.signal(signal.SIGINT, lambda number, _: early.append(number))
     for name in ("SIGTERM", "SIGHUP"):
         number = getattr(signal, name, None)
         if number and signal.getsignal(number) is signal.SIG_DFL:
             signal.signal(number, _interrupt)
     sys.unraisablehook = _retry_if_lost
+    # Its native part crashes the process if an import of its own is interrupted.
+    import msgspec  # noqa: F401
+
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    if early:
+        raise KeyboardInterrupt
 
 
 def _interrupt(*_: object) -> None:

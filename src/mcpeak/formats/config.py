@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 import tomllib
-from os.path import normpath
+from os.path import expanduser, normpath
 from pathlib import Path
 from typing import Any, get_args
 
@@ -155,7 +155,7 @@ class _Reader:
                 self.problems.append(Problem((*at, key), f"It {complaint}"))
                 continue
             if option.is_path:
-                items = [normpath(self._folder / Path(item).expanduser()) for item in items]
+                items = [normpath(self._folder / expanduser(item)) for item in items]
             values[option.field] = tuple(items) if option.repeats else items[0]
         return values
 

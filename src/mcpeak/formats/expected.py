@@ -11,7 +11,7 @@ from mcpeak.errors import FileError, did_you_mean
 from mcpeak.formats.documents import Document, Problem, parse_document
 from mcpeak.formats.files import read_text, write_file
 from mcpeak.formats.yaml import dump_yaml
-from mcpeak.values import Json, JsonObject, JsonPath, as_list, as_object, pretty
+from mcpeak.values import Json, JsonObject, JsonPath, as_list, as_object, convert, pretty
 
 # `server` and `client` are the lists of the official conformance suite's file.
 _KEYS = ("version", "failures", "server", "client")
@@ -108,7 +108,7 @@ def _entry_problems(entry: JsonObject, at: JsonPath) -> list[Problem]:
             problems.append(Problem((*at, key), "It must be text."))
         elif key == "expires" and value is not None:
             try:
-                msgspec.convert(value, date)
+                convert(value, date)
             except msgspec.ValidationError:
                 problems.append(Problem((*at, key), "It must be a date, as YYYY-MM-DD."))
     return problems

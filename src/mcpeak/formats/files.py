@@ -29,6 +29,8 @@ def read_bytes(path: PathLike) -> bytes:
             data = file.read() if known_small else file.read(limits.FILE_BYTES + 1)
     except OSError as error:
         raise Unreadable(f"Cannot read {os.fspath(path)}: {error.strerror}.") from error
+    except ValueError as error:
+        raise Unreadable(f"No file can be called {os.fspath(path)!r}.") from error
     if len(data) > limits.FILE_BYTES:
         limit = limits.FILE_BYTES // limits.MIB
         raise Unreadable(f"{os.fspath(path)} is larger than the limit of {limit} MiB.")

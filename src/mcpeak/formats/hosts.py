@@ -23,6 +23,7 @@ def host_entries(path: str) -> dict[str, JsonObject]:
     text = read_text(path)
     if not text.strip():
         raise BadSyntax(f"{path} is empty.")
+    _refuse_lone_backslashes(path, text)
     try:
         root = as_object(pyjson5.decode(text, maxdepth=100))
     except pyjson5.Json5Exception as error:
@@ -31,7 +32,6 @@ def host_entries(path: str) -> dict[str, JsonObject]:
         line = text.count("\n", 0, int(offset[1])) + 1 if offset else 1
         reason = cause_at(text, int(offset[1]) - 1 if offset else 0) or reason
         raise BadSyntax(f"{path}:{line}: not valid JSON: {reason}.") from error
-    _refuse_lone_backslashes(path, text)
     nested = as_object(root.get("mcp"))
     table = root.get("mcpServers") or root.get("servers") or nested.get("servers") or root
     entries = {
@@ -47,7 +47,7 @@ def host_entries(path: str) -> dict[str, JsonObject]:
 
 def _refuse_lone_backslashes(path: str, text: str) -> None:
     """JSON5 would drop them from a Windows path without a word."""
-    for token in re.finditer(r'(?s)//[^\r\n]*|/\*.*?\*/|"(?:[^"\\]++|\\.)*+"', text):
+    for token in re.finditer(r'(?s)//[^\r\n]*|/\*.*?(?:\*/|\Z)|"(?:[^"\\]++|\\.)*+"?', text):
         escapes = re.findall(r"\\(.)", token[0]) if token[0][0] == '"' else []
         if not set(escapes) <= set("\"'\\/bfnrtu"):
             line = text.count("\n", 0, token.start()) + 1

@@ -20,7 +20,7 @@ from mcpeak.formats.mock_model import (
     Response,
     Template,
 )
-from mcpeak.values import Json, JsonObject, as_list, as_object, as_text, pretty
+from mcpeak.values import Json, JsonObject, as_list, as_object, as_text, convert, pretty
 from mcpeak.wire.messages import LISTS
 
 if TYPE_CHECKING:
@@ -61,7 +61,7 @@ def read_mock(document: Document, other_tools: Collection[str] = ()) -> Definiti
         raise document.invalid([newer])
     problems += meaning_problems(value, other_tools)
     try:
-        file = msgspec.convert(value, MockFile)
+        file = convert(value, MockFile)
     except msgspec.ValidationError as error:
         problems += shape_problems(value) or [Problem((), f"{error}.")]
     if problems:

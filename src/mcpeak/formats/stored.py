@@ -10,7 +10,7 @@ import msgspec
 from mcpeak.errors import FileError
 from mcpeak.formats.documents import load_document
 from mcpeak.formats.files import PathLike
-from mcpeak.values import as_object, compact
+from mcpeak.values import as_object, compact, convert
 
 Stored = TypeVar("Stored")
 
@@ -26,6 +26,6 @@ def load_stored(path: PathLike, kind: type[Stored], noun: str, version_key: str)
     if version != 1:
         raise FileError(f"{name} is of version {compact(version)}, and this mcpeak reads 1.")
     try:
-        return msgspec.convert(value | {version_key: 1}, kind)
+        return convert(value | {version_key: 1}, kind)
     except msgspec.ValidationError as error:
         raise FileError(f"{name} is not {noun}: {error}.") from error

@@ -158,15 +158,20 @@ def _without_covered(findings: list[Finding]) -> list[Finding]:
     covering: dict[tuple[str, str], Severity] = {}
     for finding in reversed(findings):
         for rule_id in finding.covers:
-            for key in filter(None, (finding.tool, finding.evidence, finding.location)):
+            for key in filter(None, (finding.tool, _lead(finding.evidence), finding.location)):
                 covering[rule_id, key] = finding.severity
 
     def is_covered(finding: Finding) -> bool:
-        keys = [finding.tool] if finding.tool else [finding.evidence, finding.location]
+        keys = [finding.tool] if finding.tool else [_lead(finding.evidence), finding.location]
         covers = (covering.get((finding.rule_id, key)) for key in keys)
         return any(at_least(cover, finding.severity) for cover in covers if cover)
 
     return [finding for finding in findings if not is_covered(finding)]
+
+
+def _lead(evidence: str) -> str:
+    """What a message starts with: the rest may echo an input."""
+    return "".join(evidence.split(maxsplit=1)[:1])
 
 
 def _rank(finding: Finding) -> tuple[int, int, int, str, str, str]:

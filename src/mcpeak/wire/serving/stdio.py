@@ -6,6 +6,7 @@ import asyncio
 import os
 from typing import IO
 
+from mcpeak import limits
 from mcpeak.errors import LimitExceeded
 from mcpeak.wire.framing import LineReader
 from mcpeak.wire.messages import INVALID_REQUEST
@@ -65,13 +66,23 @@ class _StdioFront(Outlet):
             self._skipping = True
             return self._split(chunk)
 
+    async def _drain(self) -> None:
+        """For as long as the client keeps reading."""
+        clock, left, deadline = asyncio.get_running_loop().time, 0, 0.0
+        while unsent := self._pipes.unsent_bytes:
+            if unsent != left:
+                left, deadline = unsent, clock() + limits.CALL_SECONDS
+            elif clock() > deadline:
+                self._is_cut = True
+                break
+            await asyncio.sleep(_DRAIN_POLL_SECONDS)
+
     async def run(self) -> bool:
         try:
             await self._ended.wait()
             self._conversation.wind_down()
             await self._conversation.settled()
-            while self._pipes.unsent_bytes:
-                await asyncio.sleep(_DRAIN_POLL_SECONDS)
+            await self._drain()
             return not self._is_cut
         finally:
             self._conversation.close()

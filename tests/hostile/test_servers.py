@@ -1,0 +1,160 @@
+"""A hostile server ends in a clear error or a finding, under a cap on memory."""
+
+import asyncio
+import json
+import re
+import subprocess
+from pathlib import Path
+from xml.etree import ElementTree
+
+import pytest
+
+from mcpeak import limits
+from mcpeak.errors import Flooded
+from mcpeak.wire.server import Server
+from mcpeak.wire.target import Target
+from tests.hostile.harness import (
+    CALL,
+    REPORT_FLAGS,
+    REPORTS,
+    SECRET_PART,
+    capped,
+    processes_in,
+    server,
+    suite,
+)
+from tests.suite.cases import that
+from tests.support.cli import MCPEAK, mcpeak
+from tests.support.processes import wait_until
+
+transports = pytest.mark.parametrize("http", [False, True], ids=["stdio", "http"])
+STEERS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202e]")
+REQUESTS = "".join(
+    json.dumps({"jsonrpc": "2.0", "id": method, "method": method, "params": params}) + "\n"
+    for method, params in {
+        "initialize": {"protocolVersion": "2025-11-25", "capabilities": {}},
+        "tools/call": {"name": "echo", "arguments": {"text": "a"}},
+    }.items()
+)
+
+
+@transports
+@pytest.mark.parametrize(
+    ("vice", "complaint"),
+    [
+        ("one_line", "larger than the limit of 64 MiB"),
+        ("large_notifications", "over 128 MiB without a reply"),
+        ("large_before_greeting", "over 128 MiB without a reply"),
+        ("many_values", "more than 3,000,000 values"),
+    ],
+)
+def test_output_past_a_limit_is_one_error(vice, complaint, http):
+    run = capped(*CALL, "--timeout", "60", *server(vice, http=http))
+    assert run.status == 2
+    assert complaint in run.stderr
+
+
+@pytest.mark.parametrize(
+    ("vice", "http", "complaint"),
+    [
+        ("blank_lines", False, "over 100,000 lines"),
+        ("requests", False, "over 128 MiB without a reply"),
+        ("bomb", True, "larger than the limit of 64 MiB"),
+        ("huge_pages", False, "more than 100,000 tools"),
+    ],
+)
+def test_other_floods_are_one_error_too(vice, http, complaint):
+    run = capped(*CALL, "--timeout", "60", *server(vice, http=http))
+    assert run.status == 2
+    assert complaint in run.stderr
+
+
+def test_a_flood_between_calls_ends_the_connection_and_in_the_end_the_server():
+    async def scenario():
+        async with Server(Target(command=tuple(server("flood_after_reply")[1:]))) as flooder:
+            for _ in range(limits.FLOODS):
+                client = await flooder.connect()
+                lost = asyncio.get_running_loop().create_future()
+                client.connection.on_lost.append(lost.set_result)
+                assert (await client.call_tool("echo", {"text": "a"})).text == "a"
+                assert isinstance(await lost, Flooded)
+            with pytest.raises(Flooded):
+                await flooder.connect()
+
+    asyncio.run(scenario())
+
+
+def test_check_reports_a_tool_that_floods():
+    run = capped("check", "--no-sandbox", "--json", *server("large_notifications"))
+    assert run.status == 1
+    assert "without a reply" in json.dumps(run.json["findings"])
+
+
+@transports
+def test_a_drip_is_a_timeout(http):
+    run = mcpeak(*CALL, "--timeout", "2", *server("drip", http=http))
+    assert "within 2 s" in run.stderr
+
+
+def test_slow_pages_count_as_endless():
+    run = mcpeak("inspect", "tools", "--timeout", "1.5", *server("slow_pages"))
+    assert "never end" in run.stderr
+
+
+@pytest.mark.parametrize("vice", ["deep_text", "many_values_in_text", "huge_numbers"])
+def test_json_inside_text_keeps_to_the_limits(vice):
+    wants_a_list = that("matchesJsonSchema", schema={"type": "array"})
+    assert capped("test", suite(1, wants_a_list), *server(vice)).status == 1
+
+
+@pytest.mark.parametrize("vice", ["deep_schema", "deep_text", "huge_numbers"])
+def test_check_comes_to_a_verdict(vice):
+    assert capped("check", "--no-sandbox", *server(vice)).status == 1
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_wrong_types_anywhere_are_no_fault_of_ours(seed):
+    command = [("check", "--no-sandbox"), ("generate", "--out", "s.yaml", "--yes"), CALL][seed % 3]
+    target = server("mutations", str(seed), http=seed % 4 == 0)
+    run = mcpeak(*command, "--timeout", "2", "--startup-timeout", "20", *target)
+    assert run.status in (0, 1, 2)
+    assert "Traceback" not in run.stderr
+
+
+@pytest.mark.parametrize("vice", ["steering", "steering_revision"])
+@pytest.mark.parametrize("shown", ["--json", "--verbose"])
+def test_names_and_keys_stay_text_and_keep_no_secret(vice, shown):
+    run = mcpeak("check", "--no-sandbox", shown, *REPORT_FLAGS, *server(vice))
+    for text in [run.stdout + run.stderr, *(Path(name).read_text() for name in REPORTS.values())]:
+        assert "REDACTED" in text
+        assert SECRET_PART not in text
+        assert not STEERS.search(text)
+    assert "<script>" not in Path("r.html").read_text()
+    ElementTree.parse("r.xml")
+
+
+def test_a_daemon_ends_although_its_parent_crashed(tmp_path):
+    assert "exited with status 1" in mcpeak(*CALL, *server("daemon")).stderr
+    assert Path("daemon.pid").read_text()
+    wait_until(lambda: not processes_in(tmp_path), "the daemon's end", timeout=20)
+
+
+def test_a_suites_diagnostics_share_the_reports_cap():
+    wrong = [that("jsonPath", "text", path="$", equals=f"{n}") for n in range(8)]
+    run = mcpeak("test", suite(1000, *wrong, text="é" * 150), "--json", *server("none"))
+    found = [each["diagnostic"] for case in run.json["cases"] for each in case["assertions"]]
+    bodies = [json.dumps(each.get("violations", ""), ensure_ascii=False) for each in found]
+    assert len(found) == 8000
+    assert all(each["message"] for each in found)
+    assert limits.MIB // 2 < len("".join(bodies).encode()) <= 1.1 * limits.REPORT_BODY_BYTES
+    assert "[cut: " in found[-1]["notes"][0]
+
+
+def test_the_proxy_leaves_a_client_that_does_not_read(tmp_path):
+    command = [MCPEAK, "proxy", *server("large_notifications")]
+    pipe = subprocess.PIPE
+    with subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=subprocess.DEVNULL) as proxy:
+        proxy.stdin.write(REQUESTS.encode())
+        proxy.stdin.flush()
+        assert proxy.wait(60) == 1
+    assert not processes_in(tmp_path)
