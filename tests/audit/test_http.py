@@ -42,6 +42,8 @@ class Handler(BaseHTTPRequestHandler):
             return self.answer(401)
         if traits["checks_origin"] and self.headers["Origin"]:
             return self.answer(403)
+        if traits.get("checks_host") and not self.headers["Host"].startswith("127.0.0.1"):
+            return self.answer(403)
         if "id" not in request:
             return self.answer(202)
         result = {"initialize": GREETING, "tools/list": {"tools": []}}.get(request["method"])
@@ -86,6 +88,8 @@ def test_each_fault_alone(faults, found):
 def test_an_open_local_server_must_check_the_origin():
     with serving(token=None, checks_origin=False) as url:
         assert ("protocol/origin-unchecked", "medium") in judged(url)
+    with serving(token=None, checks_origin=False, checks_host=True) as url:
+        assert ("protocol/origin-unchecked", "low") in judged(url)
 
 
 def test_metadata_is_judged_without_a_token():

@@ -71,6 +71,22 @@ def test_the_new_text_is_read_for_poison(tmp_path):
     assert "desc/injection" in audit(tmp_path, relisted("len(lists) == 2", added)).rules
 
 
+def test_our_own_input_in_a_later_listing_is_no_poison(tmp_path):
+    body = """
+    @server.tool({"title": "string"}, WRITES)
+    def add_note(title):
+        title = title[:40].encode(errors="replace").decode()
+        server.resource(f"note://{len(server.listed['resources'])}", name=title)(lambda: "")
+        server.listed["tools"][0]["description"] += title * ("\\u200b" in title)
+        return "Added."
+    server.resource("note://about")(lambda: "")
+    server.capabilities["tools"] = {"listChanged": True}
+    """
+    run = mcpeak("check", "--json", "--probe", "all", "--", *kit_server(tmp_path, body))
+    assert "surface/changed-during-run" in run.rules
+    assert run.status == 0, run
+
+
 def test_a_count_in_a_description_fails_no_run(tmp_path):
     body = relisted("True", "note['description'] = f'Read one note; {len(calls)} read so far.'")
     assert audit(tmp_path, body).status == 0

@@ -22,7 +22,7 @@ def writes(line):
     return f"server.send = lambda m: server.write(({line}).encode() + b'\\n')"
 
 
-@pytest.mark.parametrize("command", ["conform"])
+@pytest.mark.parametrize("command", ["conform", "check"])
 @pytest.mark.parametrize(
     ("rule", "line"),
     [

@@ -9,6 +9,7 @@ import pytest
 from tests.support import real
 from tests.support.cli import mcpeak
 from tests.support.network import free_port, http_server
+from tests.support.programs import need
 
 LEGACY, MODERN = "2025-11-25", "2026-07-28"
 TERMS = {"a": 19, "b": 23}
@@ -158,3 +159,21 @@ def test_a_slow_tool_is_not_called_a_crash(tmp_path):
     )
     assert run.status == 0, run
     assert "fuzz/crash" not in run.rules
+
+
+def test_a_generated_suite_passes_on_two_instances():
+    server = ["--url", "http://127.0.0.1:{port}/mcp", "--", *real.python_sdk("{port}")]
+    assert mcpeak("generate", "--out", "sdk.suite.yaml", "--baseline-only", *server).status == 0
+    run = mcpeak("test", "sdk.suite.yaml", "--json", "--instances", "2", *server)
+    assert run.status == 0, run
+    assert run.json["summary"]["passed"] > 10
+
+
+def test_conform_calls_writers_in_the_sandbox_and_leaves_no_trace(tmp_path):
+    need("bwrap")
+    server = ["--tool=write_file", "--", *real.filesystem(tmp_path)]
+    assert not mcpeak("conform", "--json", *server).json["summary"].get("calls")
+    run = mcpeak("conform", "--json", "--sandbox", *server)
+    assert run.status == 0, run
+    assert run.json["summary"]["calls"] > 0
+    assert not list(tmp_path.iterdir())

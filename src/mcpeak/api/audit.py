@@ -11,7 +11,7 @@ from weakref import WeakKeyDictionary
 from msgspec import Struct
 from msgspec.structs import replace
 
-from mcpeak.api.baseline import baseline_path, hold_against_baseline, list_again
+from mcpeak.api.baseline import baseline_path, has_written, hold_against_baseline, list_again
 from mcpeak.api.behavior import prove_behavior
 from mcpeak.api.judging import conclude, examine, note_uncalled
 from mcpeak.api.lint import repeat_together, reviewed
@@ -199,8 +199,13 @@ def _selected(subject: Subject) -> list[JsonObject]:
 
 
 async def _list_again(subject: Subject) -> None:
-    """What has changed is read for poison too."""
+    """What has changed is read for poison too, but for what our own calls have stored."""
     if changed := await list_again(subject):
+        own, first = _watched[subject.server].results.without_input, subject.catalog
+        changed.tools = [own(each) for each in changed.tools if each not in first.tools]
+        changed.prompts = [own(each) for each in changed.prompts if each not in first.prompts]
+        if has_written(subject):
+            changed.resources = []
         later = replace(reviewed(subject, "audit"), catalog=changed)
         review_security([replace(later, repeat=lambda _: subject.repeat("audit"))])
 

@@ -56,6 +56,10 @@ def hold_against_baseline(subject: Subject) -> None:
             ledger.add(finding)
 
 
+def has_written(subject: Subject) -> bool:
+    return any(subject.policy.calls(t) and not hint(t, "readOnlyHint") for t in subject.tools)
+
+
 async def list_again(subject: Subject) -> Catalog | None:
     """Report what has changed since the first listing, and return the catalogue if anything has."""
     try:
@@ -73,11 +77,10 @@ async def list_again(subject: Subject) -> Catalog | None:
     # Resources are data, and come and go.
     lists = {area: later[area] for area in whole if area != "resources"}
     changes = compare(snapshot_of(subject.catalog), Snapshot(lists=lists))
-    called = [tool for tool in subject.tools if subject.policy.calls(tool)]
-    wrote = any(not hint(tool, "readOnlyHint") for tool in called)
+    called = any(map(subject.policy.calls, subject.tools))
     announced = as_object(client.capabilities.get("tools")).get("listChanged") is True
     when = "after some calls" if called else "on a second listing"
-    for finding in rug_pulls(changes, when, explicable=wrote and announced):
+    for finding in rug_pulls(changes, when, explicable=has_written(subject) and announced):
         finding.repeat = subject.repeat("audit")
         subject.ledger.add(finding)
     return catalog if changes else None

@@ -20,7 +20,8 @@ from mcpeak.wire.http import HttpTransport
 from mcpeak.wire.sse import SseTransport
 from mcpeak.wire.streamable import StreamableTransport
 
-_FOREIGN_ORIGIN = "http://attacker.invalid"
+_FOREIGN_HOST = "attacker.invalid"
+_FOREIGN_ORIGIN = f"http://{_FOREIGN_HOST}"
 _SHORTEST_SESSION_ID = 16
 _METADATA = ("oauth-protected-resource", "oauth-authorization-server", "openid-configuration")
 _LINKS = ("_endpoint", "issuer", "jwks_uri", "authorization_servers", "resource_metadata")
@@ -48,11 +49,14 @@ async def probe_http(subject: Subject, *, beside_conformance: bool) -> None:
     if not beside_conformance:
         ledger.check(rules.ANY_ORIGIN.id, "passed")
         if await _accepts(client, {"Origin": _FOREIGN_ORIGIN}):
+            # A server that checks Host, as the TypeScript SDK does, is safe from DNS rebinding.
+            rebound: HeaderChanges = {"Origin": _FOREIGN_ORIGIN, "Host": _FOREIGN_HOST}
+            exposed = is_open and reach != "public" and await _accepts(client, rebound)
             ledger.add(
                 rules.ANY_ORIGIN.finding(
                     "The server serves a request from a foreign web page.",
                     evidence=f"Origin: {_FOREIGN_ORIGIN}",
-                    severity="medium" if is_open and reach != "public" else "low",
+                    severity="medium" if exposed else "low",
                 )
             )
     if isinstance(transport, SseTransport):

@@ -134,15 +134,27 @@ class Results:
                     yield place.mark(_injection(hits))
                     break
 
+    def without_input(self, value: Json) -> Json:
+        """Without the text that we sent, but for names, which say whose fault a finding is."""
+        if type(value) is dict:
+            return {k: v if k == "name" else self.without_input(v) for k, v in value.items()}
+        if type(value) is list:
+            return list(map(self.without_input, value))
+        if type(value) is not str:
+            return value
+        echoes = [sent for sent in self._sent if _SHORTEST_ECHO <= len(sent) <= len(value)]
+        for sent in sorted(echoes, key=lambda sent: (-len(sent), sent)):
+            value = value.replace(sent, " ").replace(compact(sent)[1:-1], " ")
+        if value.isprintable():
+            return value
+        odd = {char for sent in self._sent if not sent.isprintable() for char in sent}
+        return value.translate({ord(c): None for c in odd if not (c.isprintable() or c in "\n\t")})
+
     def _own_hits(self, text: str, place: Place, scan: Scanner) -> list[Hit]:
         """Those that remain without our input, which a server may store and return anywhere."""
         if not scan(text):
             return []
-        for sent in sorted(self._sent, key=lambda sent: (-len(sent), sent)):
-            if len(sent) >= _SHORTEST_ECHO:
-                text = text.replace(sent, " ").replace(compact(sent)[1:-1], " ")
-        odd = {char for sent in self._sent if not sent.isprintable() for char in sent}
-        text = text.translate({ord(c): None for c in odd if not (c.isprintable() or c in "\n\t")})
+        text = self.without_input(text)
         # The input may also come back in another case or encoding.
         ours = {hit.rule_id for sent in strings_in(place.arguments) for hit in scan(sent)}
         ours |= {"desc/encoded-text"} if ours else set()

@@ -104,6 +104,7 @@ class Session:
         self.spent: Counter[str] = Counter()
         self.crashes: list[Fault] = []
         self._awaited: Call | None = None
+        self._replies: set[int] = set()
         self._room = Room(_FRAMES_KEPT, MESSAGE_BYTES)
 
     @property
@@ -130,6 +131,11 @@ class Session:
 
     def keep(self, frame: Frame) -> None:
         if frame.sent or not frame.raw:
+            return
+        if frame.request:
+            self._replies.add(hash(frame.raw))
+        elif hash(frame.raw) in self._replies:
+            # A reply that comes twice is one rule's matter, and answers no later probe.
             return
         if self._room.takes(len(frame.raw)):
             self.frames.append(frame)
@@ -233,13 +239,10 @@ class Session:
             # Replies may be reordered, so a third round trip leaves a slow one time to come.
             for _ in range(3):
                 await self.barrier()
-        # A reply that comes twice is another rule's matter.
-        replies = {frame.raw for frame in self.frames if frame.request}
         answers = [
             Outcome(Reply(answer), exchange)
             for frame in self.frames[start:]
-            if frame.request is None and frame.raw not in replies
-            if self.kind != "http" or frame.exchange is exchange
+            if frame.request is None and (self.kind != "http" or frame.exchange is exchange)
             for answer in (frame.message if type(frame.message) is list else [frame.message])
             if is_message(answer) and "method" not in answer
         ]
