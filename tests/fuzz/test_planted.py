@@ -45,7 +45,7 @@ STATELESS = {
     "load_theme": [("internal-path", "medium", {"theme": ""})],
     "tally": [("output-schema", "high", {"items": []})],
     "total": [("output-schema", "high", {"brief": False})],
-    "profile": [("false-success", "medium", {"user": "aaa"})],
+    "profile": [("false-success", "medium", {"user": ""})],
     "page": [("accepts-invalid", "medium", {"size": 51})],
     "double": [("coercion", "low", ANY)],
     "redeem": [("unhelpful-error", "medium", {"code": ""})],
@@ -83,6 +83,24 @@ NODE = {
     "is_slug": [("hang", "high", ANY)],
     "notify": [("crash", "high", {"count": -1})],
 }
+GUARDED = {
+    "last_line": [unhandled({"document": "empty.txt"})],
+    "renew": [unhandled({"start": "2024-02-29"})],
+    "lines_a_day": [unhandled({"document": "empty.txt", "start": "2000-01-15"})],
+    "to_number": [unhandled({"text": "²"})],
+    "blue": [unhandled({"color": "#fff"})],
+    "count_settings": [unhandled({"settings": "[]"})],
+    "sorted_names": [unhandled({"order": "created"})],
+    "order_status": [("false-success", "medium", {"order": 0})],
+    "owner": [("false-success", "medium", {"ticket": 0})],
+    "get_message": [],
+    "remainder": [],
+}
+UNANNOTATED = {
+    "add_todo": [("lost-write", "high", ANY)],
+    "spend": [("partial-effect", "medium", {"reason": ""})],
+    "get_ticket": [],
+}
 PYTHON_SDK = {
     "initials": [unhandled({"name": "", "parts": 0}), unhandled({"name": "a", "parts": 0})],
     "price": [unhandled({"plan": "enterprise"})],
@@ -94,7 +112,13 @@ TYPESCRIPT_SDK = {
     "share": [("output-schema", "high", {"parts": 0})],
     "trace": [("stdout", "high", {"step": 9})],
 }
-HAND_WRITTEN = {"stateless.py": STATELESS, "stateful.py": STATEFUL, "node.js": NODE}
+HAND_WRITTEN = {
+    "stateless.py": STATELESS,
+    "stateful.py": STATEFUL,
+    "node.js": NODE,
+    "guarded.py": GUARDED,
+    "unannotated.py": UNANNOTATED,
+}
 ON_SDKS = {"python1": PYTHON_SDK, "python2": PYTHON_SDK, "typescript": TYPESCRIPT_SDK}
 
 

@@ -301,3 +301,64 @@ def last_log_line():
     return "Error: the disk is full"
 """
     assert found(fuzz(kit_server(tmp_path, body))) == []
+
+
+TEMPORARY = """
+import os, tempfile
+
+@server.tool({"keep": "boolean"})
+def measure(keep):
+    with tempfile.NamedTemporaryFile(delete=keep is False or FIXED):
+        return "measured"
+
+@server.tool({})
+def export():
+    handle, path = tempfile.mkstemp()
+    os.close(handle)
+    return path
+"""
+
+
+@pytest.mark.parametrize("fixed", [False, True])
+def test_temporary_files_pile_up_unless_the_result_names_them(fixed, tmp_path):
+    (scratch := tmp_path / "scratch").mkdir()
+    server = kit_server(tmp_path, f"FIXED = {fixed}{TEMPORARY}")
+    run = fuzz(server, "--env", f"TMPDIR={scratch}")
+    assert found(run) == ([] if fixed else [("leak", "medium", {"keep": True})])
+
+
+def test_an_error_without_an_id_is_a_refusal_and_no_hang(tmp_path):
+    body = """
+import json
+
+@server.tool({"n": "integer"})
+def half(n):
+    return n // 2
+
+@server.on("tools/call")
+def refuse(request, usual):
+    if request["params"]["arguments"].get("n") != 1:
+        return usual()
+    error = {"code": -32602, "message": "n must be even"}
+    server.write(json.dumps({"jsonrpc": "2.0", "id": None, "error": error}).encode() + b"\\n")
+    return NO_REPLY
+"""
+    run = fuzz(kit_server(tmp_path, body))
+    assert [each for each in run.json["findings"] if each["ruleId"].startswith("fuzz/")] == []
+
+
+def test_a_loop_that_fills_the_memory_is_a_hang(tmp_path):
+    body = """
+import time
+
+@server.tool({"step": {"type": "integer", "minimum": 0, "maximum": 9}})
+def pieces(step):
+    kept = []
+    while not step:
+        kept.append(b"x" * 2_000_000)
+        time.sleep(0.003)
+    return step
+"""
+    run = fuzz(kit_server(tmp_path, body), "--timeout", "60")
+    assert found(run) == [("hang", "high", {"step": 0})]
+    assert "memory" in run.json["findings"][0]["message"]

@@ -4,14 +4,16 @@ from __future__ import annotations
 
 import time
 from collections.abc import Awaitable, Callable
-from itertools import chain, islice
+from itertools import islice
 from math import inf
 
 from mcpeak.fuzz import plans, rules
 from mcpeak.fuzz.batches import try_all
+from mcpeak.fuzz.forms import forms_of
 from mcpeak.fuzz.known import described, fields_of, suggestions
 from mcpeak.fuzz.names import Names
 from mcpeak.fuzz.obstacles import obstacle_in
+from mcpeak.fuzz.openings import Climb
 from mcpeak.fuzz.oracle import Oracle
 from mcpeak.fuzz.pacing import paced, waits
 from mcpeak.fuzz.refusals import RefusalOracle
@@ -27,7 +29,7 @@ from mcpeak.schema.editing import leaves, value_at
 from mcpeak.schema.inputs import Inputs
 from mcpeak.schema.ranges import is_number
 from mcpeak.schema.validation import SchemaError, Validator
-from mcpeak.values import Json, JsonObject, encode
+from mcpeak.values import Json, JsonObject, as_text, encode
 
 Observer = Callable[[Trial, Outcome], Awaitable[None]]
 
@@ -58,10 +60,15 @@ class Campaign:
         self.validator = Validator(self.schema)
         self.oracle = Oracle(
             SuccessOracle(
-                tool, self.validator, self._output_validator(), run.options.max_result_tokens
+                tool,
+                self.validator,
+                self._output_validator(),
+                run.options.max_result_tokens,
+                run.known,
             ),
             RefusalOracle(tool, run.is_public),
         )
+        self._chosen: dict[str, list[Json]] = {}
         self.inputs = self._inputs(known=False)
         self.blacklist = Blacklist(
             name for name in self.inputs.full if name not in self.inputs.start
@@ -93,7 +100,8 @@ class Campaign:
             offered = suggestions(name, field, refusal) if refusal else []
             seen = [*offered, *self.run.known.for_field(name)] if takes_ids else []
             ours = [each for each in seen if each not in ("example", "")]
-            values[name] = [*ours, *described(name, field, writes=self.writes)]
+            ours += described(name, field, writes=self.writes) + forms_of(name, field)
+            values[name] = [*self._chosen.get(name, ()), *ours]
         base = base or self.run.subject.fixtures.get(self.name)
         if not known or base or any(values.values()):
             return Inputs(self.paced, base, values)
@@ -132,20 +140,7 @@ class Campaign:
             self.works = False
             self.note_obstacle(self.obstacle)
         elif outcome and outcome.refused and not self.limited:
-            advised = self._inputs(refusal=outcome.reply.text[:600])
-            edges = (case for case in advised.edges() if case.path)
-            usual = (c.value for c in edges if _is_usual(value_at(c.value, c.path)))
-            others = chain([advised.start, plain.start, advised.full], usual)
-            tried = {encode(self.inputs.start)}
-            for value in islice(
-                others, min(_OPENINGS, (self.run.options.examples or EXAMPLES) // 4)
-            ):
-                if encode(value) not in tried and not self.hopeless:
-                    tried.add(encode(value))
-                    await self._open_with(value)
-                    if self.works:
-                        self.inputs = self._inputs(value, refusal=outcome.reply.text[:600])
-                        break
+            await self._search(plain.start, outcome.reply.text[:600])
         shapes = {slot.path: slot.shape for slot in reversed(self.inputs.slots)}
         self.names.find_places(self.inputs.start, shapes)
         self.oracle.successes.shapes = shapes
@@ -153,6 +148,33 @@ class Campaign:
         self.oracle.refusals.shapes = shapes if self.works else {}
         if self.works and self.sound:
             await self._learn_habits()
+
+    async def _search(self, plain: Json, refusal: str) -> None:
+        advised = self._inputs(refusal=refusal)
+        tried = {encode(self.inputs.start)}
+        most = min(_OPENINGS, (self.run.options.examples or EXAMPLES) // 4)
+
+        async def send(value: Json) -> Outcome | None:
+            if self.works or self.hopeless or encode(value) in tried:
+                return None
+            tried.add(encode(value))
+            outcome = await self._open_with(value)
+            if self.works:
+                self.inputs = self._inputs(value, refusal=refusal)
+            return outcome
+
+        for value in (advised.start, plain, advised.full)[:most]:
+            await send(value)
+        groups = self.run.known.groups() if self.run.subject.policy.may_take_ids(self.tool) else []
+        climb = Climb(self.inputs, groups, as_text(self.tool.get("description")))
+        await climb.run(send, refusal, 2 * most)
+        if climb.chosen:
+            self._chosen |= climb.chosen
+            self.inputs = advised = self._inputs(climb.value, refusal=refusal)
+        edges = (case for case in advised.edges() if case.path)
+        usual = (case.value for case in edges if _is_usual(value_at(case.value, case.path)))
+        for value in islice(usual, 0 if self.works else most):
+            await send(value)
 
     def note_obstacle(self, obstacle: str) -> None:
         if not self.works:

@@ -21,6 +21,8 @@ from mcpeak.values import Json, compact, encode
 
 _WRITES = "The tool declares readOnlyHint, but a call changes the state."
 _SUSPECTS = 120
+_RESTARTS_TO_SHRINK = 10
+_SMALL_BYTES = 80
 _WATCHED_CALLS = 120
 _WATCHED_BYTES = 200_000
 # A server may count its calls, log them and cache their results, whatever its tools claim.
@@ -60,8 +62,16 @@ async def _repeatable(campaign: Campaign, state: State, value: Json, source: str
 
 
 async def _smallest(
-    campaign: Campaign, state: State, trial: Trial, found: list[Change], *, refused: bool = False
+    campaign: Campaign,
+    state: State,
+    trial: Trial,
+    found: list[Change],
+    *,
+    refused: bool = False,
+    once: bool = False,
 ) -> tuple[Json, list[Change]]:
+    """With `once`, the change cannot be made twice, so each sighting costs a restart."""
+
     async def still_changes(value: Json) -> bool:
         nonlocal found
         if campaign.blacklist.bars(value):
@@ -69,13 +79,19 @@ async def _smallest(
         before = await state.read(found[0].source)
         outcome = await campaign.driver.call(campaign.tool, value, campaign.patience)
         moved = state.changes(before, await state.read(found[0].source))
+        if moved and once:
+            campaign.driver.spoil()
+            campaign.driver.keep_spare()
         as_before = outcome.refused or not refused
         moved = [change for change in moved if as_before and change.key == found[0].key]
         found = moved or found
         return bool(moved)
 
     schema = campaign.paced if trial.valid else campaign.schema
-    value = await shrink(schema, trial.value, still_changes, valid=trial.valid, budget=40)
+    if once:
+        campaign.driver.spoil()
+    budget = _RESTARTS_TO_SHRINK if once else 40
+    value = await shrink(schema, trial.value, still_changes, valid=trial.valid, budget=budget)
     return value, found
 
 
@@ -111,8 +127,11 @@ async def settle_readers(state: State, campaigns: dict[str, Campaign]) -> Snapsh
 async def _report_write(
     campaign: Campaign, state: State, trial: Trial, found: list[Change]
 ) -> None:
-    value, found = await _smallest(campaign, state, trial, found)
-    campaign.run.proofs.append(proof_of(campaign, state, rules.READ_ONLY, _WRITES, value, found))
+    # A tool whose name alone made it a reader has claimed nothing.
+    if not campaign.writes:
+        value, found = await _smallest(campaign, state, trial, found)
+        proof = proof_of(campaign, state, rules.READ_ONLY, _WRITES, value, found)
+        campaign.run.proofs.append(proof)
     state.readers.pop(campaign.name, None)
 
 
@@ -279,7 +298,11 @@ class RefusalWatch:
         if found := [change for change in found if change.key not in state.moving]:
             if not seen and campaign.driver.restartable:
                 campaign.driver.spoil()
+            repeatable = bool(seen)
             seen = seen or await _once_more(campaign, state, [trial], found)
+            if seen and not repeatable and len(encode(seen[0])) > _SMALL_BYTES:
+                single = Trial(seen[0], trial.valid)
+                seen = await _smallest(campaign, state, single, seen[1], refused=True, once=True)
             message = (
                 f"The call changed the state, though it was refused: {outcome.reply.text[:200]}"
             )

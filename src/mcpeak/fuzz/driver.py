@@ -29,6 +29,7 @@ from mcpeak.wire.messages import INTERNAL_ERROR, Reply, failure
 
 _HISTORY = 2000
 _RISKY_NUMBER = rb"[:,\[]-?(?:\d{4}|[\d.]+e)"
+_MEMORY_GROWTH = 512 * limits.MIB
 _BUSY_SECONDS = 0.3
 _LOG_POLLS = 100
 _NO_REPLY = Reply({})
@@ -139,17 +140,37 @@ class Driver:
         self.count(1)
         return (await self.send([(tool, value)], patience))[0]
 
-    async def send(self, sent: Sequence[Sent], patience: float | None = None) -> list[Outcome]:
-        """All at once, and uncounted. Stray output goes to the first, whoever wrote it."""
+    async def aside(self, tool: JsonObject, value: Json, *, suspect: bool) -> Outcome:
+        """One call with the whole timeout, to a process of its own. Raises WireError."""
+        assert self._client
+        other, client = (
+            Driver(self.subject),
+            await self.subject.server.connect(self._client.revision),
+        )
+        other._adopt(client)
+        try:
+            return (await other.send([(tool, value)], suspect=suspect))[0]
+        finally:
+            await client.close(patient=False)
+
+    async def send(
+        self, sent: Sequence[Sent], patience: float | None = None, *, suspect: bool = False
+    ) -> list[Outcome]:
+        """All at once, and uncounted. Stray output goes to the first, whoever wrote it.
+
+        A `suspect` call has stalled before, and may be a loop that fills the memory.
+        """
         client = await self.client()
         patience = min(patience or inf, self.timeout)
         calls = [self.start(client, tool, value) for tool, value in sent]
 
-        def risky() -> bool:
-            return bool(re.search(_RISKY_NUMBER, encode([value for _, value in sent])))
+        def most_growth() -> int:
+            if re.search(_RISKY_NUMBER, encode([value for _, value in sent])):
+                return _MEMORY_GROWTH
+            return 2 * _MEMORY_GROWTH * suspect
 
         listener = self.listener
-        watchdog = Watchdog(client, listener, calls, patience, risky)
+        watchdog = Watchdog(client, listener, calls, patience, most_growth)
         progress = listener.progress
         outcomes = []
         try:
@@ -216,7 +237,7 @@ class Driver:
         return True
 
     async def _is_stuck(self, client: Client) -> bool:
-        if not await self._answers(client, 2):
+        if not await self._answers(client, 1):
             return True
         if (process := client.transport.process) is None:
             return False

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
+from collections.abc import Iterator
 from itertools import islice
 
 from mcpeak.fuzz.signs import pattern
@@ -12,7 +13,9 @@ from mcpeak.schema.kinds import GUARDED, kind_of, kind_of_text, words_of
 from mcpeak.schema.walk import subschemas
 from mcpeak.values import Json, JsonObject, as_object, as_text, parse_or_none
 
-_KEPT = 8
+_KEPT = 16
+_GROUPS = 10
+_REMEMBERED = 50_000
 _NAMING = ("id", "key", "name", "slug", "code", "sku", "cursor", "token")
 _QUOTED = r"""(?<!\w)['"`]([^'"`\n]{1,60})['"`](?!\w)"""
 _LISTED = (
@@ -29,9 +32,11 @@ class Known:
     def __init__(self) -> None:
         self._values: dict[str, dict[Json, None]] = defaultdict(dict)
         self.sources: dict[Json, str] = {}
+        self._said: dict[str, str] = {}
 
     def learn(self, tool: str, text: str, structured: Json = None) -> None:
         text = text[:200_000]
+        self._said[tool] = (self._said.get(tool, "") + text)[:_REMEMBERED]
         body = structured if structured is not None else parse_or_none(text)
         nouns = [_singular(word) for word in words_of(tool)[-1:]]
         if isinstance(body, dict) and isinstance(body.get("result"), str):
@@ -47,6 +52,7 @@ class Known:
                 found.append(([names[-1], owner + names[-1]], leaf))
             if len(path) > 1 and pattern(r"\d").search(str(steps[:1])):
                 found.append((["id"], steps[0]))
+        found += [([*nouns, "key"], key) for key in islice(_keys_of_maps(body), 100)]
         if not isinstance(body, dict | list):
             pairs = pattern(_LABELLED).findall(text[:5000])
             found += [([_joined(name), "id"], value) for name, value in pairs]
@@ -63,6 +69,17 @@ class Known:
                     self._values[name][value] = None
                     self.sources.setdefault(value, tool)
 
+    def is_stored(self, tool: str, text: str) -> bool:
+        """Whether another tool has shown this text inside a longer result: then it is data."""
+        line = text.partition("\n")[0][:60]
+        return any(other != tool and said.find(line) > 0 for other, said in self._said.items())
+
+    def groups(self) -> list[list[Json]]:
+        """The values that stood together, for a field whose name points to none of them."""
+        ranked = sorted(self._values, key=lambda name: not name.endswith(_NAMING))
+        distinct = dict.fromkeys(tuple(self._values[name]) for name in ranked)
+        return [list(group) for group in islice(filter(None, distinct), _GROUPS)]
+
     def for_field(self, name: str) -> list[Json]:
         words = [_singular(word) for word in words_of(name)] or [""]
         whole = "".join(words)
@@ -75,6 +92,15 @@ class Known:
         # An id that was listed as text may be asked for as a number, and the reverse.
         twins = [int(v) if type(v) is str and v.isdecimal() else str(v) for v in values]
         return list(dict.fromkeys(values + twins))
+
+
+def _keys_of_maps(body: Json, depth: int = 0) -> Iterator[str]:
+    """An object whose values are all alike is more likely a table than a record."""
+    if isinstance(body, dict) and depth < 2:
+        if len(body) > 1 and len({type(held) for held in body.values()}) == 1:
+            yield from body
+        for held in body.values():
+            yield from _keys_of_maps(held, depth + 1)
 
 
 def _singular(word: str) -> str:
@@ -109,7 +135,7 @@ def suggestions(name: str, field: JsonObject, text: str) -> list[Json]:
         for value in (*quoted, *listed)
         if value and is_harmless(kind, value) and kind_of_text(value) not in GUARDED
     ]
-    return values[:_KEPT]
+    return values[:8]
 
 
 def described(name: str, field: JsonObject, *, writes: bool) -> list[Json]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import time
 
 from msgspec import UNSET
@@ -25,6 +26,9 @@ _MEGABYTE = 1_000_000
 _SECOND_LOOK = 30
 _LISTING = frozenset("list search find query".split())
 _READING = _LISTING | set("get read count show view fetch lookup describe".split())
+_REMOVING = frozenset("delete remove clear reset purge drop cancel archive destroy".split())
+_MAKING = frozenset("add create update set save write append insert mark new".split())
+_SEEMING_READERS = 3
 _IN_A_REPLY = (
     *(rules.STDOUT, rules.INVALID_JSON, rules.MALFORMED, rules.INTERNAL_ERROR, rules.TRACEBACK),
     *(rules.PATH_LEAK, rules.NONSENSE, rules.MANGLED, rules.FALSE_SUCCESS, rules.REFUSES_VALID),
@@ -44,7 +48,10 @@ async def fuzz_tools(subject: Subject, files: Files | None, *, alone: bool) -> l
     except ServerGone as error:
         run.ledger.skip(f"the server could not be reached again. {error.message}", family="fuzz")
         fuzzer.keep_last_death()
+        with contextlib.suppress(ServerGone):
+            await run.stalls.finish()
     finally:
+        await run.stalls.abandon()
         await run.driver.close(others_follow=not alone)
     fuzzer.conclude()
     proofs = distinct(run.proofs)
@@ -55,6 +62,17 @@ async def fuzz_tools(subject: Subject, files: Files | None, *, alone: bool) -> l
 
 def _is_named(campaign: Campaign, words: frozenset[str]) -> bool:
     return not words.isdisjoint(words_of(campaign.name))
+
+
+def _seems_to_read(campaign: Campaign) -> bool:
+    """A tool that makes no claim may still show the state."""
+    unsaid = hint(campaign.tool, "readOnlyHint") is None
+    changes = _is_named(campaign, _REMOVING | _MAKING)
+    return unsaid and not changes and not _READING.isdisjoint(words_of(campaign.name)[:2])
+
+
+def _removes(campaign: Campaign) -> bool:
+    return hint(campaign.tool, "destructiveHint") is True or _is_named(campaign, _REMOVING)
 
 
 def _needs_ids(campaign: Campaign) -> bool:
@@ -78,15 +96,21 @@ class _Fuzzer:
         everyone = list(self.campaigns.values())
         readers = sorted((each for each in everyone if not each.writes), key=_needs_ids)
         writers = [each for each in everyone if each.writes]
-        writers.sort(key=lambda each: hint(each.tool, "destructiveHint") is True)
+        writers.sort(key=lambda each: (not _seems_to_read(each), _needs_ids(each)))
         for tool in run.subject.catalog.tools if everyone else ():
             # In `check`, some tools are fuzzed elsewhere, and here only show the state.
             elsewhere = tool not in run.subject.tools and run.subject.policy.selects(tool)
             if elsewhere and hint(tool, "readOnlyHint") and not hint(tool, "openWorldHint"):
                 self._borrow_reader(tool)
         await self._fuzz_readers(readers, run.options.examples)
-        if writers:
-            await self._fuzz_writers(writers, readers)
+        if keeping := [each for each in writers if not _removes(each)]:
+            await self._fuzz_writers(keeping, readers)
+            # The tools that read have more to work on now.
+            again = [each for each in readers if each.sound and not each.slow]
+            await self._fuzz_readers(again, min(run.options.examples or _SECOND_LOOK, _SECOND_LOOK))
+        # What the others work on must last until they are done.
+        if removing := [each for each in writers if _removes(each)]:
+            await self._fuzz_writers(removing, readers)
         await overlaps.check_cancellation([*readers, *writers], self.state)
         await self._account_for_deaths()
         await self._send_huge_strings([*readers, *writers])
@@ -96,6 +120,7 @@ class _Fuzzer:
         if run.options.frames and run.subject.settings.probe != "none":
             await check_frames(run)
             await explain_deaths(run, self.campaigns)
+        await run.stalls.finish()
         await explain_late_noise(run, everyone, end_process=self.alone)
 
     def _add(self, tool: JsonObject) -> None:
@@ -114,9 +139,7 @@ class _Fuzzer:
         run, state = self.run, self.state
         showing = [each for each in readers if not each.inputs.start or _is_named(each, _LISTING)]
         others = [each for each in readers if each not in showing]
-        snapshot: Snapshot = await state.read() if readers else {}
-        for source, text in snapshot.items():
-            run.learn(source, text)
+        snapshot: Snapshot = await self._learn_state() if readers else {}
         for campaign in showing:
             await campaign.open()
             self._read_state_with(campaign, await campaign.widest())
@@ -158,25 +181,48 @@ class _Fuzzer:
         run, state = self.run, self.state
         for campaign in readers:
             self._read_state_with(campaign)
+        seeming = [each for each in writers if _seems_to_read(each)]
+        await self._learn_state()
+        for campaign in seeming:
+            await campaign.open()
+            if campaign.works and len(state.readers) < _SEEMING_READERS:
+                widest = await campaign.widest() if _is_named(campaign, _LISTING) else None
+                self._read_state_with(campaign, widest)
         await claims.settle_readers(state, self.campaigns)
         # Edge values fill the state with clutter, so all that needs a clean one comes first.
-        for campaign in writers:
-            await campaign.open()
-            run.written = run.written or len(self.campaigns) > 1
-            await claims.hold_to_idempotent(campaign, state)
-            await overlaps.check_concurrent_writes(campaign, state)
-            await self._account_for_deaths()
+        watched = [each for each in writers if each not in seeming and await self._open(each)]
+        if run.subject.policy.isolated:
+            # A later tool may have made what an earlier one needs.
+            await self._learn_state()
+            for campaign in writers:
+                if campaign.sound and not (campaign.works or campaign.hopeless):
+                    await (campaign.open() if campaign in seeming else self._open(campaign))
         for campaign in writers:
             self._announce(campaign)
             held = await leaks.holdings(campaign)
-            await claims.RefusalWatch(campaign, state).start()
+            if campaign in watched:
+                await claims.RefusalWatch(campaign, state).start()
             await campaign.explore(run.options.examples)
             campaign.observer = None
             await self._account_for_deaths()
             await leaks.check_leaks(campaign, held)
-        # The tools that read have more to work on now.
-        again = [each for each in readers if each.sound and not each.slow]
-        await self._fuzz_readers(again, min(run.options.examples or _SECOND_LOOK, _SECOND_LOOK))
+
+    async def _open(self, writer: Campaign) -> bool:
+        """Test the claims that need a clean state. Returns whether the tool may change it."""
+        moved = await self.state.around(writer.open)
+        self.run.written = self.run.written or len(self.campaigns) > 1
+        if writer.works and not moved and not writer.tool.get("annotations"):
+            return False
+        await claims.hold_to_idempotent(writer, self.state)
+        await overlaps.check_concurrent_writes(writer, self.state)
+        await self._account_for_deaths()
+        return True
+
+    async def _learn_state(self) -> Snapshot:
+        snapshot = await self.state.read()
+        for source, text in snapshot.items():
+            self.run.learn(source, text)
+        return snapshot
 
     def _borrow_reader(self, tool: JsonObject) -> None:
         try:

@@ -1,4 +1,4 @@
-"""Open files, sockets and child processes that pile up."""
+"""Open files, sockets, child processes and temporary files that pile up."""
 
 from __future__ import annotations
 
@@ -13,16 +13,19 @@ from mcpeak.fuzz.trials import Fault
 from mcpeak.schema.shrinking import shrink
 from mcpeak.values import Json, encode
 
-_KINDS = ("a child process", "an open file or socket")
+_TEMPORARY = "a temporary file"
+_KINDS = ("a child process", "an open file or socket", _TEMPORARY)
+# Other programs make temporary files too.
+_CHANCE = (0, 0, 2)
 _CALLS = 15
 _ROUNDS = 3
 _SUSPECTS = 4
 _SETTLING_SECONDS = 0.3
 
 
-async def holdings(campaign: Campaign) -> tuple[int, int]:
+async def holdings(campaign: Campaign) -> tuple[int, ...]:
     process = (await campaign.driver.client()).transport.process
-    return usage.holdings(process) if process and usage.VISIBLE else (0, 0)
+    return usage.holdings(process) if process and usage.VISIBLE else (0, 0, 0)
 
 
 async def _growth(
@@ -45,12 +48,22 @@ async def leak_of(campaign: Campaign, action: Callable[[], Awaitable[object]], t
     return next((kind for kind, was, now in grown if now - was >= _ROUNDS * times - 1), "")
 
 
-async def check_leaks(campaign: Campaign, before: tuple[int, int]) -> None:
+async def _hands_over_file(campaign: Campaign, value: Json) -> bool:
+    """A file that the result names is the tool's product."""
+    process = (await campaign.driver.client()).transport.process
+    assert process
+    before = usage.temporary_files(process)
+    said = encode((await campaign.driver.call(campaign.tool, value)).reply.message)
+    return any(name.partition(b".")[0] in said for name in usage.temporary_files(process) - before)
+
+
+async def check_leaks(campaign: Campaign, before: tuple[int, ...]) -> None:
     """`before` is from when the tool had not been called. Only growth costs further calls."""
     if not any(before) or not campaign.sound:
         return
     campaign.run.ledger.check(rules.LEAK.id, "passed")
-    if all(now <= was for was, now in zip(before, await holdings(campaign), strict=True)):
+    counts = zip(before, await holdings(campaign), _CHANCE, strict=True)
+    if all(now <= was + chance for was, now, chance in counts):
         return
 
     def calling(value: Json) -> Callable[[], Awaitable[object]]:
@@ -67,6 +80,8 @@ async def check_leaks(campaign: Campaign, before: tuple[int, int]) -> None:
             if suspects < _SUSPECTS and await grows(trial.value):
                 suspects += 1
                 if leak := await leak_of(campaign, calling(trial.value), _CALLS):
+                    if leak == _TEMPORARY and await _hands_over_file(campaign, trial.value):
+                        return
                     schema = campaign.paced if trial.valid else campaign.schema
                     value = await shrink(schema, trial.value, grows, valid=trial.valid, budget=20)
                     fault = Fault(rules.LEAK, f"Each call leaves {leak} behind.")

@@ -6,11 +6,16 @@ import re
 
 from msgspec import Struct
 
-from mcpeak.fuzz.signs import pattern, sounds_deliberate
+from mcpeak.fuzz.signs import is_accident, pattern, sounds_deliberate
 
 _PYTHON = "Traceback (most recent call last)"
 _CHAINED = r"\s*(?:The above exception was|During handling of the above)"
-_NAMED = r"^[ |]*(?:[a-z_]\w*\.)*(\w*(?:Error|Exception|Iteration|Operation|Zero)|error)\b(:.*|$)"
+_NAMED = (
+    r"^[ |]*(?:[a-z_]\w*\.)*(\w*(?:Error|Exception|Iteration|Operation|Zero)|error"
+    r"|(?<![ |])[A-Z]\w+(?=: ))\b(:.*|$)"
+)
+# These say nothing of the input by themselves, so their message decides.
+_GENERAL = ("Exception", "RuntimeError", "AssertionError", "NotImplementedError")
 _FRAME = r'File\s*"([^"]+)",\s*line\s*(\d+)'
 _NODE = r"^(\w*Error)\b(.*)\n\s+at (?:.*\n\s+at )*?.*?(?<!node:)/[^\n]*?:(\d+):\d+"
 # The column in which the Python SDK's log handler wraps its messages.
@@ -46,8 +51,10 @@ def exception_logged(log: str) -> Logged | None:
     own = [line for file, line in frames if not pattern(r"-packages|/lib/python|^<").search(file)]
     last = pattern(_FRAME).split(stack)[-1]
     in_library = bool(own) and own[-1] != frames[-1][1]
-    raised = not in_library and bool(pattern(r"\n[ |]*raise ").search(last))
-    deliberate = raised and (name == "ValueError" or sounds_deliberate(message))
+    statement = rf"\n[ |]*(?:raise|assert) |: +raise\s+[\w.]*{name}\b"
+    raised = not in_library and bool(message and re.search(statement, last))
+    deliberate = raised and (name not in _GENERAL or sounds_deliberate(message))
+    deliberate = deliberate and not is_accident(message)
     return Logged(name, name + message, own[-1] if own else "", deliberate)
 
 
@@ -77,4 +84,6 @@ def _starts_line(previous: str, piece: str) -> bool:
         return True
     inside_name = len(previous) == _WIDTH and pattern(r"[\w.]+").fullmatch(previous)
     start = r"Traceback|(?:\w+\.)*\w+(?:Error|Exception):|[a-z_]+\.[a-z_]+\.[\w.]+$"
+    if previous.endswith((")", "^")):
+        start += r"|[A-Z]\w+:"
     return not inside_name and bool(pattern(start).match(piece))

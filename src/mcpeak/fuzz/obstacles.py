@@ -30,5 +30,7 @@ def obstacle_in(outcome: Outcome, sent: Json) -> str:
         return ""
     said += f" {logged.text}" if logged else ""
     lacking = next((what for what, signs in _SIGNS.items() if pattern(signs).search(said)), "")
-    ours = (leaf for _, leaf in leaves(sent) if isinstance(leaf, str) and leaf[3:])
-    return "" if lacking != NETWORK and any(leaf in said for leaf in ours) else lacking
+    ours = [leaf for _, leaf in leaves(sent) if isinstance(leaf, str) and leaf[3:]]
+    unnamed_file = lacking == "a file" and ours and "/" not in said
+    is_ours = unnamed_file or any(leaf in said for leaf in ours)
+    return "" if lacking != NETWORK and is_ours else lacking

@@ -70,6 +70,8 @@ def _lost(trial: Trial, outcome: Outcome, quick: set[tuple[JsonPath, Json]]) -> 
     numbers = [each for each in numbers if each not in quick]
     large = any(abs(number) >= LARGE_NUMBER for _, number in numbers)
     exhausted = large and pattern("heap out of memory|MemoryError").search(outcome.log[-9000:])
+    if outcome.fate == "swelled" and not (large or outcome.detail):
+        return Fault(rules.HANG, "The call got no reply, and the server's memory kept growing.")
     if outcome.fate == "swelled" and not large:
         return Fault(rules.RESULT_SIZE, "The result passes every limit.", outcome.detail)
     if outcome.fate == "swelled" or exhausted:

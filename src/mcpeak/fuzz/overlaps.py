@@ -61,9 +61,10 @@ async def check_concurrent_writes(campaign: Campaign, state: State) -> None:
                 if source
                 else "The number of new names in the state is"
             )
+            # How many are lost is chance, and would make two reports differ.
             evidence = (
-                f"{what} {usual[twice[0]]:g} after {_WRITES} calls in turn, and "
-                f"{together.get(twice[0], 0):g} after {_WRITES} at once."
+                f"{what} {usual[twice[0]]:g} after {_WRITES} calls in turn, and less after "
+                f"{_WRITES} at once."
             )
             message = f"{_WRITES} calls at once all succeeded, but some of their writes were lost."
             fault = Fault(rules.LOST_WRITE, message, evidence)

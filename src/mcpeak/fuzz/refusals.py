@@ -150,6 +150,8 @@ def _unhandled(trial: Trial, outcome: Outcome, text: str, ours: str) -> Fault | 
         return None
     if (found := signs.exception_in(text)) and not (found[1] and found[1] in ours):
         name, words = found
+        if signs.is_expected(text, name, words, as_object(trial.value)):
+            return None
         # One class has many causes only where a value is of another type than the code expects.
         key = f"{name} {signs.outline(words)}" if name in ("TypeError", "AttributeError") else name
         message = f"The tool met an unhandled {name}."
@@ -161,7 +163,8 @@ def _unhandled(trial: Trial, outcome: Outcome, text: str, ours: str) -> Fault | 
         sign = words or signs.core_of(text)
         return Fault(rules.INTERNAL_ERROR, message, text, key, "low" if parses else None, sign=sign)
     hidden = pattern(_HIDDEN).fullmatch(text)
-    if logged := exception_logged(outcome.log):
+    # A reply that explains itself logs nothing, and the log then ends with an earlier call's.
+    if needs_log(outcome.reply) and (logged := exception_logged(outcome.log)):
         evidence = text + FROM_LOG + shorten(logged.text, 300)
         if logged.deliberate:
             fix = "Raise the SDK's ToolError: the message of any other exception is withheld."
@@ -178,7 +181,8 @@ def _unhandled(trial: Trial, outcome: Outcome, text: str, ours: str) -> Fault | 
     if hidden or bare or admitted:
         return Fault(rules.INTERNAL_ERROR, "The tool met an unhandled exception.", text)
     if outcome.reply.code == INTERNAL_ERROR:
-        if signs.sounds_deliberate(text) or not trial.valid:
+        names_field = not set(as_object(trial.value)).isdisjoint(pattern(r"\w\w+").findall(text))
+        if signs.sounds_deliberate(text) or names_field or not trial.valid:
             fix = "Answer with an isError result: hosts keep protocol errors from the model."
             message = "A refusal is sent as an internal error."
             return Fault(

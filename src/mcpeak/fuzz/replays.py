@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-from math import inf
 from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
@@ -13,6 +12,7 @@ from mcpeak.fuzz.driver import ServerGone
 from mcpeak.fuzz.obstacles import NETWORK, PROGRAM, obstacle_in
 from mcpeak.fuzz.proofs import Proof
 from mcpeak.fuzz.refusals import FROM_LOG, needs_log
+from mcpeak.fuzz.stalls import Call
 from mcpeak.fuzz.trials import Fault, Outcome, Trial
 from mcpeak.options.settings import Severity
 from mcpeak.probing.policy import hint
@@ -27,6 +27,9 @@ Sighting = tuple[Fault, Outcome]
 
 # How often shrinking may end the server, or wait for it in vain.
 _RESTARTS = {rules.CRASH: 6, rules.HANG: 3, rules.UNBOUNDED: 0}
+_STALLS = (rules.HANG, rules.UNBOUNDED)
+# An endless loop may also end when it runs out of memory.
+_ENDINGS = (*_STALLS, rules.CRASH, rules.INTERNAL_ERROR)
 _LOGS_READ = 40
 _MOST_FAULTS = 12
 _SHRINK_CALLS = 250
@@ -112,10 +115,13 @@ class Replays:
             return trial.value
         try:
             found = await self._smallest(trial, fault)
+            if found and fault.rule in _STALLS:
+                await self._confirm_stall(proof, trial, found.value)
+                return found.value
         except ServerGone:
             proof.fault = _noted(fault, "The server could not be reached for a replay.")
             raise
-        self._run.proofs.remove(proof)
+        self._run.proofs[:] = [each for each in self._run.proofs if each is not proof]
         if found:
             self._run.proofs.append(found)
             return found.value
@@ -123,16 +129,37 @@ class Replays:
             self._run.late_noise = fault.evidence
         elif fault.rule is rules.CRASH and not self._campaign.limited:
             self._driver.unexplained.append(outcome)
-        elif outcome.fate in ("replied", "died") or self._campaign.limited:
-            self._run.proofs.append(await self._in_context(proof, trial, batch))
         else:
-            # It was only slow.
-            self._seen = {seen for seen in self._seen if seen[0] != fault.rule.id}
+            self._run.proofs.append(await self._in_context(proof, trial, batch))
         return trial.value
+
+    async def _confirm_stall(self, proof: Proof, trial: Trial, smallest: Json) -> None:
+        """`proof` keeps its place among the findings until the whole timeout has passed."""
+        campaign, proofs = self._campaign, self._run.proofs
+        values = [smallest] if smallest == trial.value else [smallest, trial.value]
+
+        async def with_whole_timeout(call: Call) -> None:
+            found: list[Proof] = []
+            for value in values if campaign.may_call else ():
+                again, outcome = replace(trial, value=value), await call(campaign.tool, value)
+                faults = [f for f in campaign.oracle.faults(again, outcome) if f.rule in _ENDINGS]
+                if found := [self._proof(again, fault, outcome) for fault in faults]:
+                    break
+            else:
+                # It was only slow.
+                self._seen = {seen for seen in self._seen if seen[0] != proof.fault.rule.id}
+                found = [flaky(proof)] if campaign.limited else []
+            at = next(at for at, each in enumerate(proofs) if each is proof)
+            proofs[at : at + 1] = found
+
+        if campaign.limited:
+            await with_whole_timeout(self._driver.call)
+        else:
+            await self._run.stalls.confirm(with_whole_timeout, suspect=campaign.works)
 
     async def _smallest(self, trial: Trial, fault: Fault) -> Proof | None:
         campaign = self._campaign
-        stalls = fault.rule in (rules.HANG, rules.UNBOUNDED)
+        stalls = fault.rule in _STALLS
         if fault.rule in _RESTARTS and not campaign.limited:
             self._driver.keep_spare()
         # A stall is confirmed last, so that only one call has to wait for the whole timeout.
@@ -161,9 +188,7 @@ class Replays:
             failures=_RESTARTS.get(fault.rule, 50),
         )
         if stalls:
-            last = await self._shows(replace(trial, value=value), fault, inf)
-            if not last and value != trial.value:
-                value, last = trial.value, await self._shows(trial, fault, inf)
+            return Proof(fault, campaign.name, value)
         return self._proof(replace(trial, value=value), *last) if last else None
 
     async def _shows(self, trial: Trial, fault: Fault, patience: float) -> Sighting | None:

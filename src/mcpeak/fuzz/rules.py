@@ -172,7 +172,7 @@ CANCEL = Rule(
 LEAK = Rule(
     "fuzz/leak",
     "medium",
-    "Open files, sockets and child processes do not pile up with calls.",
+    "Open files, sockets, child processes and temporary files do not pile up with calls.",
     "Close what the call opened and wait for what it started, on every path.",
 )
 FRAME = Rule(
@@ -191,9 +191,10 @@ FLAKY = Rule(
 
 RULES: tuple[Rule, ...] = tuple(rule for rule in [*globals().values()] if isinstance(rule, Rule))
 
-# The passive conformance rules that see the same fault.
+# The rules of other layers that see the same fault.
 COVERS = {
     CRASH: ("compat/crash",),
+    HANG: ("behavior/no-reply",),
     STDOUT: ("conform/stdout-clean", "conform/one-line"),
     INVALID_JSON: ("conform/stdout-clean", "conform/one-line", "conform/utf8", "conform/envelope"),
     MALFORMED: ("conform/wire-schema",),

@@ -10,6 +10,8 @@ from mcpeak.fuzz.driver import Driver
 from mcpeak.fuzz.known import Known
 from mcpeak.fuzz.proofs import Proof
 from mcpeak.fuzz.signs import paths_in
+from mcpeak.fuzz.stalls import Stalls
+from mcpeak.fuzz.successes import reads_as_failure
 from mcpeak.options.fuzz import FuzzOptions
 from mcpeak.probing.subject import Subject
 from mcpeak.schema.editing import leaves
@@ -29,6 +31,7 @@ class Run:
         self.options = subject.settings.of(FuzzOptions)
         self.reserve = reserve
         self.driver = Driver(subject)
+        self.stalls = Stalls(self.driver)
         self.known = Known()
         self.proofs: list[Proof] = []
         self.structured_content = True
@@ -39,7 +42,8 @@ class Run:
         self._told: list[str] = []
 
     def learn(self, tool: str, text: str, structured: Json = None) -> None:
-        self.known.learn(tool, text, structured)
+        if not reads_as_failure(text):
+            self.known.learn(tool, text, structured)
         if "/" in text and not text.lstrip().lower().startswith("error"):
             self._told += paths_in(text[:5000])[:50]
 

@@ -7,6 +7,7 @@ are listed here. Some are also what an author would write; those count only as t
 from __future__ import annotations
 
 import re
+from collections.abc import Iterable
 from functools import cache
 
 # By the exception that each belongs to. No author writes these.
@@ -65,11 +66,27 @@ _LIBRARY = {
     r"|no median for empty data|Expecting (?:value|property name).*: line \d|Extra data: line \d"
     r"|Incorrect padding|Invalid base64-encoded string|string argument should contain only ASCII"
     r"|non-hexadecimal number found|chr\(\) arg not in|negative shift count|badly formed hexadec"
-    r"|factorial\(\) (?:not defined|argument)|isqrt\(\) argument|'[\w-]+' codec can't decode",
-    "re.error": r"(?:unterminated|nothing to|bad escape|missing \)|unbalanced).* at position \d",
-    "OverflowError": r"date value out of range|math range error",
-    "RangeError": r'The value of "\w+" is out of range|Invalid character$|'
-    r"Invalid time value$|Invalid time zone specified|Incorrect locale information",
+    r"|factorial\(\) (?:not defined|argument)|isqrt\(\) argument|'[\w-]+' codec can't decode"
+    r"|Unknown format code|Invalid format specifier|Format specifier missing|incomplete format"
+    r"|expected '}' before end|unmatched '{' in format|Invalid placeholder in string"
+    r"|invalid width -?\d+ \(must|bad month number|Indices for islice|Total of weights must"
+    r"|int\(\) base must be|ordinal must be >= 1|ZoneInfo keys m|ord\(\) expected a character"
+    r"|The fill character must be|bytes? must be in range\(|zip\(\) argument \d is"
+    r"|(?:Expecting '.' delimiter|Unterminated string starting|Invalid control char).*: line \d"
+    r"|new-line character seen in unquoted|field larger than field limit|unknown encoding: "
+    r"|dict contains fields not in|attempt to assign sequence of size|[rk] must be (?:a )?non-neg",
+    "SQL error": r"(?:UNIQUE|NOT NULL|FOREIGN KEY|CHECK) constraint failed|no such (?:column|table)"
+    r"|datatype mismatch$|incomplete input$|You can only execute one statement|fts5: syntax"
+    r"|the query contains a null|database is locked$|Cannot operate on a closed database"
+    r"|SQLite objects created in a thread|duplicate key value violates",
+    "InvalidCharacterError": r"Invalid character$|The string to be (?:de|en)coded ",
+    "re.error": r"(?:unterminated|nothing to|bad (?:escape|character)|missing \)|unbalanced"
+    r"|multiple repeat|invalid group reference).* at position \d",
+    "OverflowError": r"date value out of range|math range error|int too big to convert"
+    r"|can't convert negative",
+    "RangeError": r"Invalid time value$|Invalid time zone specified|Incorrect locale information"
+    r"|Invalid currency code : |Invalid language tag: |\w+Digits value is out of range"
+    r'|The value of "\w+" is out of range\. It must',
     "ReferenceError": r"[\w$]+ is not defined$",
     "SyntaxError": r"Invalid regular expression: /|Unexpected (?:token '|end of JSON input)"
     r"|.* in JSON at position \d|Cannot convert .{0,80} to a BigInt",
@@ -101,8 +118,13 @@ _REFUSAL = (
     r"|needs?"
     r"|not (?:found|exist|allowed|supported|permitted|valid|enough|an?|be)|does(?:n't| not)|only"
     r"|unsupported|already|empty|too (?:long|large|big|many|small|short)|at (?:least|most)|denied"
-    r"|insufficient|exceeds?|out of|outside|between|please|provide|try|use|no \w+)\b"
+    r"|insufficient|exceeds?|out of|outside|between|please|provide|try|use|no \w+"
+    r"|negative|blank|malformed|duplicate|unavailable|forbidden|isn't|(?-i:Division) by zero"
+    r"|(?:is|are) (?:closed|locked|full|archived|disabled|taken))\b"
 )
+# Words before an exception's message which show that a handler expected it.
+_EXPECTED = r"\b(?:must|should|invalid|bad|malformed|not (?:an? |valid)|too \w+|out of range)"
+_SLIPS = ("TypeError", "AttributeError", "NameError", "IndexError", "RecursionError")
 _TRACEBACK = (
     r"Traceback \(most recent call last\)|File \\?\"[^\"\n]{1,300}\", line \d+, in "
     r"|(?:\n|\\n) {2,}at [^\n]{0,300}?:\d+:\d+|goroutine \d+ \[running\]|\tat [\w.$]+\(\w+\.java"
@@ -145,7 +167,7 @@ def exception_in(text: str) -> tuple[str, str] | None:
     if found := _any_of(*_RUNTIME.values()).search(core):
         return [*_RUNTIME][(found.lastindex or 1) - 1], found[0]
     named = pattern(_CLASS).search(core)
-    if named and named[1] in _NEVER_ON_PURPOSE:
+    if named and named[1] in _NEVER_ON_PURPOSE and not sounds_deliberate(core[named.end() :]):
         return named[1], named[0]
     if named and named.start() == 0:
         core = core[named.end() :].strip()
@@ -163,6 +185,20 @@ def exception_in(text: str) -> tuple[str, str] | None:
 
 def is_runtime_message(text: str) -> bool:
     return bool(_any_of(*_RUNTIME.values()).search(text))
+
+
+def is_accident(text: str) -> bool:
+    """Whether a message is the runtime's own, with nothing to show that a handler expected it."""
+    found = exception_in(text) if is_runtime_message(text) else None
+    return bool(found and not is_expected(text, *found))
+
+
+def is_expected(text: str, name: str, words: str, fields: Iterable[str] = ()) -> bool:
+    """Whether the author's own refusal stands before the `words` of the exception `name`."""
+    before = core_of(text).partition(words)[0].lower() if words else ""
+    if not pattern(_EXPECTED).search(before):
+        return False
+    return name not in _SLIPS or any(f" {field.lower()}:" in f" {before}" for field in fields)
 
 
 def sounds_deliberate(text: str) -> bool:

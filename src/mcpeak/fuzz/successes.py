@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 
 from mcpeak.fuzz import rules, signs
+from mcpeak.fuzz.known import Known
 from mcpeak.fuzz.signs import pattern
 from mcpeak.fuzz.trials import Fault, Outcome, Trial, magnitudes
 from mcpeak.schema.editing import leaves
@@ -41,6 +42,9 @@ _REPORTS_ERRORS = (
     r"error|exception|\blogs?\b|_log|validat|\bcheck|verif|lint|diagnos|compil|\btest|status"
     r"|traceback|stderr|fail"
 )
+_SAYS_HOW_IT_FAILS = r"\braises?\b[\s:]*\w+|(?:an error(?: message)?|fails) (?:if|when)\b"
+_JUDGES = r"error|exception|log|valid|verif|lint|compil|test|exists"
+_ABSENT = r"(?i)not found|no such|does(?:n't| not) exist|\bunknown \w|\bno \w+ (?:with|found)"
 
 
 class SuccessOracle:
@@ -50,15 +54,23 @@ class SuccessOracle:
     """
 
     def __init__(
-        self, tool: JsonObject, inputs: Validator, output: Validator | None, budget: int
+        self,
+        tool: JsonObject,
+        inputs: Validator,
+        output: Validator | None,
+        budget: int,
+        known: Known,
     ) -> None:
         self.budget = budget
         self.cluttered = False
         self.shapes: dict[JsonPath, Shape] = {}
+        self._name: str = tool["name"]
+        self._known = known
         self._inputs = inputs
         self._output = output
         self._definition = compact(tool)
-        self._about = f"{tool['name']} {as_text(tool.get('description'))}".lower()
+        about = f"{tool['name']} {as_text(tool.get('description'))}".lower()
+        self._about = pattern(_SAYS_HOW_IT_FAILS).sub("", about)
         self._plain_answers = False
         self._read = 0
         self._notable = pattern(_NOTABLE).search
@@ -96,9 +108,13 @@ class SuccessOracle:
         sent = compact(trial.value)
         if pattern("error|fail", re.I).search(sent) or (text[8:] and text in sent):
             return None
+        if self._known.is_stored(self._name, stated):
+            return None
         message = "The result describes a failure, but isError is not set."
         if signs.traceback_in(stated) or signs.exception_in(stated) or not trial.valid:
             proven = not trial.valid or not pattern(_REPORTS_ERRORS).search(self._about)
+        elif self._looked_in_vain(trial, stated):
+            proven = True
         else:
             # The tool says that it will not do what this input asks.
             ours = [leaf for _, leaf in leaves(trial.value) if isinstance(leaf, str) and leaf[2:]]
@@ -112,6 +128,13 @@ class SuccessOracle:
             return Fault(rules.FALSE_SUCCESS, message, shorten(text, 1000))
         message = "The result reads like a failure, but isError is not set."
         return Fault(rules.FALSE_SUCCESS, message, shorten(text, 1000), "suspected", "low")
+
+    def _looked_in_vain(self, trial: Trial, stated: str) -> bool:
+        """Whether the tool says that something we made up is not there."""
+        sent = [leaf for _, leaf in leaves(trial.value)]
+        made_up = bool(sent) and not any(leaf and leaf in self._known.sources for leaf in sent)
+        judges = pattern(_JUDGES, re.I).search(self._name)
+        return made_up and not judges and bool(pattern(_ABSENT).search(stated[:200]))
 
     def _accepted(self, trial: Trial, reply: Reply) -> Fault | None:
         violations = self._inputs.violations(trial.value)
@@ -239,6 +262,10 @@ def _text_of(result: JsonObject) -> str | None:
     return "\n".join(texts)
 
 
+def reads_as_failure(text: str) -> bool:
+    return signs.starts_as_error(text) or bool(_stated_error(text))
+
+
 def _stated_error(text: str) -> str:
     """The error of a short JSON result that holds little else."""
     if text[:1] != "{" or len(text) > 2000 or not pattern(_FAILED_JSON).search(text):
@@ -247,6 +274,8 @@ def _stated_error(text: str) -> str:
     error = body.get("error")
     failed = body.get("ok") is False or body.get("success") is False
     failed = failed or body.get("status") == "error"
-    if (error and len(body) <= 2 and "valid" not in body) or (failed and len(body) <= 3):
+    if (error and len(body) <= 2 and body.keys().isdisjoint(("valid", "found"))) or (
+        failed and len(body) <= 3
+    ):
         return as_text(error) or as_text(body.get("message")) or text
     return ""

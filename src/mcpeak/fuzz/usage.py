@@ -19,13 +19,22 @@ def processor_ticks(process: Process) -> int:
     return sum(int(fields[11]) + int(fields[12]) for fields in _stats(process))
 
 
-def holdings(process: Process) -> tuple[int, int]:
-    """The number of child processes, and that of open files and sockets."""
+def holdings(process: Process) -> tuple[int, int, int]:
+    """The numbers of child processes, of open files and sockets, and of temporary files."""
     pids, files = process.child.tree(), 0
     for pid in pids:
         with contextlib.suppress(OSError):
             files += len(os.listdir(f"/proc/{pid}/fd"))
-    return len(pids), files
+    return len(pids), files, len(temporary_files(process))
+
+
+def temporary_files(process: Process) -> set[bytes]:
+    """All that is in the server's folder for them, which other programs may share."""
+    for pid in reversed(process.child.tree()):
+        with contextlib.suppress(OSError), open(f"/proc/{pid}/environ", "rb") as file:
+            named = [each[7:] for each in file.read().split(b"\0") if each.startswith(b"TMPDIR=")]
+            return set(os.listdir(b"/proc/%d/root/%s" % (pid, next(iter(named), b"tmp"))))
+    return set()
 
 
 def log_is_read(process: Process) -> bool:

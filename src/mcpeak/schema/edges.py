@@ -11,21 +11,23 @@ from mcpeak.values import Json
 _TEXTS = (
     *(" ", "😀𝒳é", "a'", "constructor", "%s%d{}{0}{x}", "([\\", "__proto__", "a", 'a"', "a\nb"),
     *("\u202ea\u200be\u0301", "0", "a\0", "İßA", "-1", "a  a", "<a>&", "null", "a,b.c:d=e/f_g-h"),
+    # A digit that is no number.
+    "²",
     # A cut at any length splits a character of one of these two.
     *("😀" * 150, "a" + "😀" * 150),
     # A pattern that backtracks never gets to the end of the first.
     *("a" * 40 + "!", "x" * 300, "x" * 5000),
 )
 _NUMBERS = (-1, 1, 0.5, 2**31, 1e308, 100, 2**53 + 1, -(2**31) - 1, 2**63, 1e-308, -1e308)
-_DAYS = (
+DAYS = (
     *("2024-02-29", "2023-12-31", "2023-01-31", "9999-12-31", "0001-01-01", "1969-12-31"),
     # These suit only a field without a format.
     *("2023-02-29", "2023-13-01"),
 )
 _CALENDAR = {
-    Kind.DATE: _DAYS,
+    Kind.DATE: DAYS,
     Kind.DATE_TIME: (
-        *(f"{day}T23:59:59Z" for day in _DAYS),
+        *(f"{day}T23:59:59Z" for day in DAYS),
         *("2024-03-10T02:30:00.5+14:00", "2024-02-29T00:00:00", "2024-02-29"),
     ),
     Kind.TIME: ("23:59", "23:59:59Z", "12:00", "12:00:00+14:00", "24:00"),
@@ -54,7 +56,7 @@ def scalar_edges(shape: Shape) -> list[Json]:
 
 
 def _strings(shape: Shape) -> list[str]:
-    calendar = _CALENDAR.get(shape.kind, _DAYS if shape.patterns and not shape.guarded else ())
+    calendar = _CALENDAR.get(shape.kind, DAYS if shape.patterns and not shape.guarded else ())
     least, most = min(shape.min_size, 1000), shape.max_size
     fitted = (text.ljust(least, " " if text == " " else "x")[:most] for text in _TEXTS)
     texts = dict.fromkeys(["", *calendar, *(framed(shape.kind, text) for text in fitted)])

@@ -21,6 +21,7 @@ from mcpeak.schema.variations import Case, case_at, checked, sized
 from mcpeak.values import Json
 
 _DEPTH = 5
+_KNOWN = 24
 # No order of these makes a host, a path outside, or a second command in a shell.
 _PIECES = (*"aaeZ019   ,-_%#{}", "é", "ß", "😀", "漢", "\u0301", "\u200b", "\t", "example")
 
@@ -112,9 +113,13 @@ class Inputs:
         return taken[-1]
 
     def _seen(self, shape: Shape) -> list[Json]:
-        node = shape.node
-        values = self._known.get(node.name, ())[:20]
-        return [v for v in values if node.accepts(v) and not names_outside(shape.kind, v)]
+        return self.usable(shape, self._known.get(shape.node.name, ()))
+
+    @staticmethod
+    def usable(shape: Shape, values: Sequence[Json]) -> list[Json]:
+        """Those of the values from elsewhere that are valid here, and name no host."""
+        fitting = (v for v in values if shape.node.accepts(v) and not names_outside(shape.kind, v))
+        return list(islice(fitting, _KNOWN))
 
     def _edges_at(self, slot: Slot, together: bool) -> Iterator[Case]:
         shape = slot.shape
@@ -127,7 +132,7 @@ class Inputs:
             values = object_edges(self._examples, shape, slot.value)
         else:
             values = scalar_edges(shape)[:50]
-            values[2:2] = self._seen(shape)[:8]
+            values[2:2] = self._seen(shape)
             if shape.enum is None and shape.type == "string":
                 sizes = (shape.max_size, shape.min_size)
                 values[3:3] = [sized(self._examples, slot, size) for size in sizes if size]

@@ -15,6 +15,8 @@ from random import Random
 from re import _parser  # type: ignore[attr-defined]
 from typing import Any
 
+from mcpeak.schema.lenience import strict_pattern
+
 # The one source of choice: an integer from lo to hi inclusive, lo being the simplest.
 Draw = Callable[[int, int], int]
 
@@ -64,7 +66,7 @@ def sample(pattern: str, draw: Draw, *, length: int = 0, word: str = "") -> str:
 def _parse(pattern: str) -> Any:
     with warnings.catch_warnings(action="ignore"):
         try:
-            return _parser.parse(_translate(pattern))
+            return _parser.parse(_translate(strict_pattern(pattern)))
         except (re.error, OverflowError, RecursionError, ValueError):
             return None
 

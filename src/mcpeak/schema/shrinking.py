@@ -41,10 +41,11 @@ async def shrink(
     """
     space = Space(schema)
     faults = set() if valid else _faults(space, value)
+    formats_hold = valid and space.root.accepts(value)
 
     def admits(candidate: Json) -> bool:
         if space.validator.is_valid(candidate):
-            return valid
+            return valid and (not formats_hold or space.root.accepts(candidate))
         return not valid and _faults(space, candidate) <= faults
 
     tried = {hash(encode(value))}

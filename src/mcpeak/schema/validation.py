@@ -15,6 +15,7 @@ import msgspec
 from mcpeak.errors import McpeakError
 from mcpeak.limits import MESSAGE_DEPTH
 from mcpeak.schema.cost import visits
+from mcpeak.schema.lenience import with_strict_patterns
 from mcpeak.values import (
     Json,
     JsonPath,
@@ -127,7 +128,7 @@ class Validator:
         try:
             self._engine = _compile(self._source, formats, dialect=dialect)
         except ValueError:
-            self._source = _tamed(self._source)
+            self._source = with_strict_patterns(_tamed(self._source))
             try:
                 self._engine = _compile(self._source, formats, dialect=dialect)
             except ValueError as error:

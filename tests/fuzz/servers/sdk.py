@@ -48,6 +48,18 @@ def withdraw(amount: int) -> str:
     return "done"
 
 
+class BookedOut(Exception):
+    pass
+
+
+@tool
+def reserve(room: int, guest: str) -> str:
+    if room > 9:
+        raise BookedOut(f"Room {room} is booked out")
+    if not guest: raise KeyError("There is no such guest")  # fmt: skip  # noqa: E701
+    return "reserved"
+
+
 @tool
 def multiply(a: float, b: float, tags: set[str] | None = None, exact: bool = False) -> float:
     return a * b
