@@ -172,6 +172,11 @@ def many_values_in_text():
 
 
 @vice
+def large_replies():
+    server.on("tools/call")(lambda *_: text(os.urandom(8).hex() + " word" * MIB))
+
+
+@vice
 def drip():
     def slowly(*_):
         for _ in range(600):

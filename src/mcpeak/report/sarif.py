@@ -39,7 +39,7 @@ def _result(finding: Finding) -> JsonObject:
     details = [f"{label}: {value}" for label, value in finding_fields(finding) if value]
     location = {
         "physicalLocation": {
-            "artifactLocation": {"uri": quote(_file_of(finding))},
+            "artifactLocation": {"uri": quote(os.fsencode(_file_of(finding)))},
             "region": {"startLine": 1},
         },
         "logicalLocations": [{"fullyQualifiedName": inert(place)}],
