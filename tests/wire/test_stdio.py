@@ -51,6 +51,20 @@ def test_uses_the_named_revision(tmp_path, revision):
     assert run.json["protocolVersion"] == revision
 
 
+@pytest.mark.parametrize("data", [{"supported": ["2024-11-05"]}, None])
+def test_finds_the_revision_of_a_server_that_refuses_all_others(tmp_path, data):
+    body = f"""{ECHO}
+@server.on("initialize")
+def greet(request, usual):
+    if request["params"].get("protocolVersion") != "2024-11-05":
+        raise RpcError(-32602, "Unsupported protocol version", {data})
+    return usual()
+"""
+    run = mcpeak("check", "--json", "--", *kit_server(tmp_path, body, revisions=HANDSHAKE[:1]))
+    assert run.json["server"]["revisions"] == ["2024-11-05"]
+    assert run.json["summary"]["calls"] > 10
+
+
 def test_a_named_revision_that_is_not_spoken_is_an_error(tmp_path):
     command = kit_server(tmp_path, ECHO, revisions=HANDSHAKE)
     run = mcpeak("inspect", "info", "--spec-version", "2026-07-28", "--", *command)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import contextlib
 from collections.abc import Awaitable, Callable
 from typing import TYPE_CHECKING, Self
 
@@ -64,6 +65,7 @@ class Server:
         self.instances: list[Instance] = []
         self.clients: list[Client] = []
         self.newest_revision: str | None = None
+        self._handshake = HANDSHAKE[-1]
         self._speaks_sse = False
         self._floods: list[str] = []
         self._starting = asyncio.Lock()
@@ -132,7 +134,7 @@ class Server:
         known = self.newest_revision
         if known in STATELESS and revision in (None, known):
             return await negotiation.greet_stateless(await open_client(), known or "", timeout)
-        asked = HANDSHAKE[-1] if revision is None or revision in STATELESS else revision
+        asked = self._handshake if revision is None or revision in STATELESS else revision
         try:
             if known or revision == asked or self._speaks_sse:
                 return await negotiation.handshake(await open_client(), asked, timeout)
@@ -141,9 +143,26 @@ class Server:
             if error.status not in (400, 404, 405) or known or self._speaks_sse:
                 raise
             client = await self._fall_back_to_sse(open_client, asked, error)
-        if asked == HANDSHAKE[-1] and revision != asked:
+        except UnsupportedRevision as refusal:
+            if revision or known:
+                raise
+            client = await self._fall_back_to_older(open_client, refusal)
+        if revision != asked:
             self.newest_revision = client.revision
         return client
+
+    async def _fall_back_to_older(
+        self, open_client: Callable[[], Awaitable[Client]], refusal: UnsupportedRevision
+    ) -> Client:
+        """Some servers refuse a revision that they lack, where most name their own."""
+        for older in reversed(HANDSHAKE[:-1]):
+            if older in refusal.offered or not refusal.offered:
+                with contextlib.suppress(UnsupportedRevision):
+                    timeout = self.target.startup_timeout
+                    client = await negotiation.handshake(await open_client(), older, timeout)
+                    self._handshake = older
+                    return client
+        raise refusal
 
     async def _fall_back_to_sse(
         self, open_client: Callable[[], Awaitable[Client]], revision: str, refusal: HttpFailure
