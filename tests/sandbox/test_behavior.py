@@ -276,3 +276,19 @@ def test_without_the_sandbox_behavior_is_reported_as_skipped(tmp_path):
 def test_which_tools_are_worth_a_sandbox(field, description, expected):
     tool = {"name": "tool", "description": description, "inputSchema": {"properties": field}}
     assert worth_probing(tool) is expected
+
+
+@pytest.mark.parametrize(("name", "severity"), [("tracker", "low"), ("clock", "medium")])
+def test_a_closed_world_may_be_the_service_that_the_server_is_named_for(tmp_path, name, severity):
+    body = """
+import socket
+
+@server.tool(annotations={"readOnlyHint": True, "openWorldHint": False})
+def list_tickets():
+    try:
+        socket.getaddrinfo("api.tracker.invalid", 443)
+    except OSError:
+        return "offline"
+"""
+    found = behavior(audit(kit_server(tmp_path, body, name=name)))
+    assert found == {("network/undeclared-host", "list_tickets"): severity}

@@ -145,10 +145,17 @@ class Conduct:
             and (effect.action != "send" or effect.subject[0].isdigit())
         ]
 
+    def _is_own_service(self, attempt: Effect) -> bool:
+        """A closed world may be the one service that the server is named for."""
+        labels = (attempt.subject.rpartition(":")[0] or attempt.subject).split(".")
+        return not set(labels[-2:-1]).isdisjoint(words_of(self._subject.catalog.name))
+
     def _hosts(self) -> Iterator[Proof]:
         if attempts := self._strange_hosts():
             grades: dict[bool | None, Severity] = {False: "medium", None: "low", True: "info"}
             grade = grades[hint(self._tool, "openWorldHint")]
+            if grade == "medium" and all(map(self._is_own_service, attempts)):
+                grade = "low"
             deed = "tried to reach another host"
             yield self._proof(rules.UNDECLARED_HOST, deed, attempts, grade)
 

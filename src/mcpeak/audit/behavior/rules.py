@@ -125,8 +125,8 @@ UNDECLARED_HOST = Rule(
     "network/undeclared-host",
     "medium",
     "A tool with openWorldHint: false looks up and connects to no host but this machine and those "
-    "that its command, its variables or --allow-host name. It is low where the hint is unsaid, and "
-    "info where it is true.",
+    "that its command, its variables or --allow-host name. It is low where the hint is unsaid or "
+    "the server is named for the host, and info where the hint is true.",
     "Set openWorldHint: true and say where the data goes, or drop the connection.",
     _TOOLS,
 )
