@@ -7,6 +7,7 @@ The events are `junk` (output that is no message), `message`, `streamed`, `respo
 
 from __future__ import annotations
 
+from collections import deque
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -22,6 +23,7 @@ if TYPE_CHECKING:
 
 _HELD_BYTES = 1 << 20
 _REMEMBERED = 10_000
+_RECENT_REQUESTS = 64
 
 
 def meta_of(message: Json) -> JsonObject:
@@ -115,6 +117,7 @@ class Observer:
         self.server_ids: set[Json] = set()
         self.event_ids: set[str] = set()
         self._streams: dict[bytes, Exchange] = {}
+        self._recent: deque[Progress] = deque()
         self._held: list[bytes] = []
         self._held_bytes = 0
         self._said: set[tuple[str, Json]] = set()
@@ -216,6 +219,13 @@ class Observer:
                 progress = self.progress[token]
                 progress.answered = progress.request["id"] == request_id
                 progress.answered_on = seen.exchange
+                self._keep_recent(progress)
+
+    def _keep_recent(self, progress: Progress) -> None:
+        """Each token stays known, but only a recent request is worth its memory."""
+        self._recent.append(progress)
+        if len(self._recent) > _RECENT_REQUESTS and (old := self._recent.popleft()).answered:
+            old.request, old.answered_on = {"id": old.request["id"]}, None
 
     def _tell(self, seen: Seen, *events: str) -> None:
         for event in events:
