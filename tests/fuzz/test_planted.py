@@ -85,6 +85,7 @@ NODE = {
 }
 GUARDED = {
     "last_line": [unhandled({"document": "empty.txt"})],
+    "cite": [unhandled({"isbn": "9780000000026"})],
     "renew": [unhandled({"start": "2024-02-29"})],
     "lines_a_day": [unhandled({"document": "empty.txt", "start": "2000-01-15"})],
     "to_number": [unhandled({"text": "²"})],

@@ -327,6 +327,21 @@ def test_temporary_files_pile_up_unless_the_result_names_them(fixed, tmp_path):
     assert found(run) == ([] if fixed else [("leak", "medium", {"keep": True})])
 
 
+def test_a_slow_tool_is_asked_for_short_spans_only(tmp_path):
+    body = """
+import time
+
+@server.tool({"seconds": {"type": "number", "minimum": 0, "maximum": 600}})
+def rest(seconds):
+    open("asked", "a").write(f"{seconds}\\n")
+    time.sleep(seconds)
+    return "rested"
+"""
+    assert found(fuzz(kit_server(tmp_path, body))) == []
+    first, *others = map(float, (tmp_path / "asked").read_text().split())
+    assert max(others) < 1 < first
+
+
 def test_an_error_without_an_id_is_a_refusal_and_no_hang(tmp_path):
     body = """
 import json
@@ -343,7 +358,7 @@ def refuse(request, usual):
     server.write(json.dumps({"jsonrpc": "2.0", "id": None, "error": error}).encode() + b"\\n")
     return NO_REPLY
 """
-    run = fuzz(kit_server(tmp_path, body))
+    run = fuzz(kit_server(tmp_path, body), "--no-frames")
     assert [each for each in run.json["findings"] if each["ruleId"].startswith("fuzz/")] == []
 
 

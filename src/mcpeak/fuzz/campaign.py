@@ -136,6 +136,8 @@ class Campaign:
         outcome = await self._open_with(self.inputs.start)
         if outcome and not self.obstacle and len(self.history) == 1:
             self.obstacle = obstacle_in(outcome, self.inputs.start)
+        if self.works and self.slow and not (self.waits or self.limited):
+            await self._shorten_waits()
         if self.obstacle:
             self.works = False
             self.note_obstacle(self.obstacle)
@@ -148,6 +150,12 @@ class Campaign:
         self.oracle.refusals.shapes = shapes if self.works else {}
         if self.works and self.sound:
             await self._learn_habits()
+
+    async def _shorten_waits(self) -> None:
+        if found := waits(self.tool, _SHORT_WAIT, slow=True):
+            self.waits, self.paced = found, paced(self.schema, found)
+            self.inputs = self._inputs(self.inputs.start | found)
+            await self._open_with(self.inputs.start)
 
     async def _search(self, plain: Json, refusal: str) -> None:
         advised = self._inputs(refusal=refusal)
@@ -234,7 +242,7 @@ class Campaign:
         if self.limited or self.obstacle:
             await try_all(self, islice(plans.few(self.schema, self.inputs, sent), _HANDFUL))
             return
-        if self.slow and not self.waits and examples is None:
+        if self.slow and examples is None:
             examples = _SLOW_EXAMPLES
             reason = f"it is slow, so it got only {examples} inputs; set --examples"
             self.run.ledger.skip(reason, tool=self.name)
@@ -242,6 +250,7 @@ class Campaign:
             examples = examples or EXAMPLES
         seed = f"{self.run.options.seed}/{self.name}"
         trials = plans.plan(self.schema, self.inputs, examples, sent, seed, self._together)
+        trials = plans.once_each(trials, sent) if self.slow else trials
         trials = self.names.renamed(trials) if self.writes else trials
         # Calls that may write go one at a time, or they would race.
         await try_all(self, trials, at_once=not self.writes)

@@ -248,9 +248,13 @@ async def hold_to_idempotent(campaign: Campaign, state: State) -> None:
 
 
 class RefusalWatch:
-    """Reads the state after each call of a tool that writes, to see what a refused one left."""
+    """Reads the state after each call of a tool that writes, to see what a refused one left.
 
-    def __init__(self, campaign: Campaign, state: State) -> None:
+    Half of a call's work shows where all of it does, so only those `sources` are read.
+    """
+
+    def __init__(self, campaign: Campaign, state: State, sources: list[str]) -> None:
+        self._sources = sources
         self._campaign = campaign
         self._state = state
         self._last: Snapshot = {}
@@ -263,7 +267,7 @@ class RefusalWatch:
             self._campaign.observer = self._after
 
     async def _read(self) -> None:
-        self._last = await self._state.read()
+        self._last = await self._state.read(*self._sources)
         self._read_at = self._campaign.driver.sent, self._campaign.driver.restarts
 
     async def _after(self, trial: Trial, outcome: Outcome) -> None:

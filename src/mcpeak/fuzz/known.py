@@ -25,6 +25,10 @@ _LISTED += r"[:,]? \(?((?:[\w./-]{1,40}(?:, (?:or |and )?| or )?)+)"
 _LABELLED = r"(?i)\b(\w*(?:id|key|sku))[:=] ?([\w-]{1,64})"
 _BARE_ID = r"(?m)^[-*# \[]*([\w-]*\d[\w-]*)[\]:.)\t ]"
 
+_PRINTED = r"""['"](\w+)['"]: ['"]?([^'",{}\[\]\n]{1,64})"""
+_NUMBERED = r"(?:([A-Za-z]+):? |[(\[#])#?((?=[\w-]{0,40}\d)\w[\w-]{2,63})(?=[)\],\s]|$)"
+_TITLE = r"(?m)^(?:[-*•] |\d+\. )?\**(\w[\w .'-]{0,60}?)\**(?: \(|: | - | \| |$)"
+
 
 class Known:
     """What the results so far have named. `sources` tells which tool gave each value."""
@@ -59,6 +63,7 @@ class Known:
             found += [(["id"], value) for value in pattern(_BARE_ID).findall(text[:5000])]
             words = pattern(r"[,\n] *").split(text[:2000].strip())
             found += [(nouns, word) for word in words if pattern(r"[\w.-]+").fullmatch(word)]
+            found += _in_prose(text[:5000], nouns)
         for names, value in found:
             self._add(tool, names, value)
 
@@ -92,6 +97,16 @@ class Known:
         # An id that was listed as text may be asked for as a number, and the reverse.
         twins = [int(v) if type(v) is str and v.isdecimal() else str(v) for v in values]
         return list(dict.fromkeys(values + twins))
+
+
+def _in_prose(text: str, nouns: list[str]) -> Iterator[tuple[list[str], Json]]:
+    """Values in a list that was written for people, or printed from a dict."""
+    for name, value in pattern(_PRINTED).findall(text):
+        yield [_joined(name)], value
+    for label, value in pattern(_NUMBERED).findall(text):
+        yield [_joined(label) or "code"], value
+    for title in pattern(_TITLE).findall(text):
+        yield ["".join(nouns) + "name"], title
 
 
 def _keys_of_maps(body: Json, depth: int = 0) -> Iterator[str]:

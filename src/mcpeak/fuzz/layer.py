@@ -85,6 +85,7 @@ class _Fuzzer:
         self.state = state
         self.alone = alone
         self.campaigns: dict[str, Campaign] = {}
+        self._shown_in: dict[str, list[str]] = {}
         self._done = 0
 
     async def run_all(self) -> None:
@@ -190,7 +191,9 @@ class _Fuzzer:
                 self._read_state_with(campaign, widest)
         await claims.settle_readers(state, self.campaigns)
         # Edge values fill the state with clutter, so all that needs a clean one comes first.
-        watched = [each for each in writers if each not in seeming and await self._open(each)]
+        for campaign in writers:
+            if campaign not in seeming:
+                await self._open(campaign)
         if run.subject.policy.isolated:
             # A later tool may have made what an earlier one needs.
             await self._learn_state()
@@ -200,23 +203,24 @@ class _Fuzzer:
         for campaign in writers:
             self._announce(campaign)
             held = await leaks.holdings(campaign)
-            if campaign in watched:
-                await claims.RefusalWatch(campaign, state).start()
+            if sources := self._shown_in.get(campaign.name):
+                await claims.RefusalWatch(campaign, state, sources).start()
             await campaign.explore(run.options.examples)
             campaign.observer = None
             await self._account_for_deaths()
             await leaks.check_leaks(campaign, held)
 
-    async def _open(self, writer: Campaign) -> bool:
-        """Test the claims that need a clean state. Returns whether the tool may change it."""
+    async def _open(self, writer: Campaign) -> None:
+        """Test the claims that need a clean state."""
         moved = await self.state.around(writer.open)
         self.run.written = self.run.written or len(self.campaigns) > 1
         if writer.works and not moved and not writer.tool.get("annotations"):
-            return False
+            return
+        sources = [*dict.fromkeys(change.source for change in moved)]
+        self._shown_in[writer.name] = sources or self.state.widest_sources
         await claims.hold_to_idempotent(writer, self.state)
         await overlaps.check_concurrent_writes(writer, self.state)
         await self._account_for_deaths()
-        return True
 
     async def _learn_state(self) -> Snapshot:
         snapshot = await self.state.read()

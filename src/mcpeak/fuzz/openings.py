@@ -10,7 +10,6 @@ from mcpeak.fuzz.signs import outline
 from mcpeak.fuzz.trials import Outcome
 from mcpeak.schema.editing import leaves, replaced
 from mcpeak.schema.inputs import Inputs
-from mcpeak.schema.kinds import Kind
 from mcpeak.schema.shapes import Shape
 from mcpeak.values import Json, JsonPath
 
@@ -63,7 +62,7 @@ class Climb:
             step = {
                 path: usable
                 for path, shape in places
-                if (shape.kind is Kind.TEXT or group not in forms)
+                if not (shape.guarded and group in forms)
                 and (usable := self._inputs.usable(shape, group))
             }
             steps += [{path: usable} for path, usable in step.items()]

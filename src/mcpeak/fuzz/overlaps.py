@@ -25,6 +25,7 @@ _ROUNDS = 3
 _NAMES: Key = ("", "")
 _NOTICEABLE_SECONDS = 0.03
 _CANCELLED_WAIT = 0.1
+_MARGIN_SECONDS = 0.4
 # Version 1 of the Python SDK dies of these when a cancellation meets a reply.
 _SDK_RACES = ("BrokenResourceError", "ClosedResourceError")
 
@@ -112,7 +113,7 @@ async def _cancel(campaign: Campaign, value: Json, after: float) -> Outcome | No
     call = driver.start(client, campaign.tool, value)
     await asyncio.wait([call.reply], timeout=after or campaign.patience)
     client.cancel(call)
-    trouble = await driver.aftermath(4 * after)
+    trouble = await driver.aftermath(min(4 * after, after + _MARGIN_SECONDS))
     return trouble if trouble and trouble.fate in ("died", "silent") else None
 
 
@@ -127,7 +128,9 @@ async def check_cancellation(campaigns: list[Campaign], state: State) -> None:
                 return
     for campaign in lasting:
         with campaign.driver.uncounted():
-            value = campaign.inputs.start | waits(campaign.tool, _CANCELLED_WAIT)
+            value = campaign.inputs.start | waits(
+                campaign.tool, _CANCELLED_WAIT, slow=bool(campaign.waits)
+            )
             started = time.monotonic()
             outcome = await campaign.driver.call(campaign.tool, campaign.names.fresh(value))
             after = min((time.monotonic() - started) / 2, 1)

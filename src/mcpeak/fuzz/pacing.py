@@ -16,10 +16,13 @@ def asks_to_wait(path: JsonPath, number: float) -> bool:
     return number >= 1 and not _SPANS.isdisjoint(words_of(str(path[-1:])))
 
 
-def waits(tool: JsonObject, seconds: float) -> JsonObject:
-    """For each field that sets a wait, the valid value nearest to that time."""
+def waits(tool: JsonObject, seconds: float, *, slow: bool = False) -> JsonObject:
+    """For each field that sets a wait, the valid value nearest to that time.
+
+    In a tool that has proved `slow`, any span of time may be one.
+    """
     about = words_of(f"{tool['name']} {as_text(tool.get('description'))}")
-    telling = _WAITS if _WAITING_TOOLS.isdisjoint(about) else _SPANS
+    telling = _SPANS if slow or not _WAITING_TOOLS.isdisjoint(about) else _WAITS
     found = {}
     for name, field in as_object(as_object(tool.get("inputSchema")).get("properties")).items():
         parts = [as_object(part) for part in (field, *as_list(as_object(field).get("anyOf")))]

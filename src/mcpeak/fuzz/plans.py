@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import islice
 
 from mcpeak.fuzz.trials import Trial
@@ -73,8 +73,12 @@ def widest(inputs: Inputs) -> Json:
 
 def few(schema: Json, inputs: Inputs, sent: list[Json]) -> Iterator[Trial]:
     """For a tool with a handful of calls: many fields at an edge at once, and nothing twice."""
+    return once_each(_most_telling(schema, inputs), sent)
+
+
+def once_each(trials: Iterable[Trial], sent: list[Json]) -> Iterator[Trial]:
     known = set(map(encode, sent))
-    for trial in _most_telling(schema, inputs):
+    for trial in trials:
         if encode(trial.value) not in known:
             known.add(encode(trial.value))
             yield trial

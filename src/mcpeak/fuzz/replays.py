@@ -17,6 +17,7 @@ from mcpeak.fuzz.trials import Fault, Outcome, Trial
 from mcpeak.options.settings import Severity
 from mcpeak.probing.policy import hint
 from mcpeak.report.findings import Rule
+from mcpeak.schema.editing import leaves
 from mcpeak.schema.shrinking import shrink
 from mcpeak.values import Json, encode
 
@@ -30,6 +31,7 @@ _RESTARTS = {rules.CRASH: 6, rules.HANG: 3, rules.UNBOUNDED: 0}
 _STALLS = (rules.HANG, rules.UNBOUNDED)
 # An endless loop may also end when it runs out of memory.
 _ENDINGS = (*_STALLS, rules.CRASH, rules.INTERNAL_ERROR)
+_BORDERLINE = range(13, 48)
 _LOGS_READ = 40
 _MOST_FAULTS = 12
 _SHRINK_CALLS = 250
@@ -169,7 +171,9 @@ class Replays:
 
         async def still_fails(value: Json) -> bool:
             nonlocal last
-            if not campaign.may_call or (stalls and campaign.limited):
+            if not campaign.may_call or (
+                stalls and (campaign.limited or _borderline(value, trial))
+            ):
                 return False
             seen = await self._shows(replace(trial, value=value), fault, campaign.patience)
             last = seen or last
@@ -282,6 +286,13 @@ class Replays:
         with self._driver.uncounted():
             trial = Trial(proof.value, proof.valid)
             return await self._shows(trial, proof.fault, self._campaign.patience) is not None
+
+
+def _borderline(value: Json, found: Trial) -> bool:
+    """At these sizes exponential work takes about a timeout, so the verdict would be chance."""
+    new = {leaf for _, leaf in leaves(value)} - {leaf for _, leaf in leaves(found.value)}
+    sizes = (len(leaf) if isinstance(leaf, str) else leaf or 0 for leaf in new)
+    return any(size in _BORDERLINE for size in sizes)
 
 
 def _among(fault: Fault, faults: list[Fault]) -> bool:

@@ -123,7 +123,8 @@ _REFUSAL = (
     r"|(?:is|are) (?:closed|locked|full|archived|disabled|taken))\b"
 )
 # Words before an exception's message which show that a handler expected it.
-_EXPECTED = r"\b(?:must|should|invalid|bad|malformed|not (?:an? |valid)|too \w+|out of range)"
+_DEMAND = r"\b(?:must|should|needs?|expected|requires?|provide|use)\b"
+_BLAME = r"\b(?:invalid|bad|malformed|not (?:an? |valid)|too \w+|out of range)"
 _SLIPS = ("TypeError", "AttributeError", "NameError", "IndexError", "RecursionError")
 _TRACEBACK = (
     r"Traceback \(most recent call last\)|File \\?\"[^\"\n]{1,300}\", line \d+, in "
@@ -196,9 +197,9 @@ def is_accident(text: str) -> bool:
 def is_expected(text: str, name: str, words: str, fields: Iterable[str] = ()) -> bool:
     """Whether the author's own refusal stands before the `words` of the exception `name`."""
     before = core_of(text).partition(words)[0].lower() if words else ""
-    if not pattern(_EXPECTED).search(before):
-        return False
-    return name not in _SLIPS or any(f" {field.lower()}:" in f" {before}" for field in fields)
+    about_field = any(f" {field.lower()}:" in f" {before}" for field in fields)
+    blames = (name not in _SLIPS or about_field) and pattern(_BLAME).search(before)
+    return bool(blames or pattern(_DEMAND).search(before))
 
 
 def sounds_deliberate(text: str) -> bool:

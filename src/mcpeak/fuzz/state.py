@@ -60,24 +60,33 @@ class State:
         if len(self.readers) < _READERS:
             self.readers.setdefault(sent[0]["name"], sent)
 
-    async def read(self, only: str | None = None) -> Snapshot:
+    @property
+    def widest_sources(self) -> list[str]:
+        """The readers that list come first, and the other sources cost no call."""
+        return [*list(self.readers)[:3], *self._uris[:3], "--state-cmd", FILES]
+
+    async def read(self, *only: str) -> Snapshot:
         """One source at a time: a reader that lies about being one must not race the others."""
+
+        def wanted(source: str) -> bool:
+            return not only or source in only
+
         snapshot: Snapshot = {}
         for name, (tool, value) in list(self.readers.items()):
-            if only in (None, name):
+            if wanted(name):
                 outcome = await self._run.driver.call(tool, value)
                 if outcome.fate == "replied" and outcome.reply.size < _LARGEST:
                     snapshot[name] = _said(outcome.reply)
                 else:
                     del self.readers[name]
-        for uri in [uri for uri in self._uris if only in (None, uri)]:
+        for uri in [uri for uri in self._uris if wanted(uri)]:
             snapshot |= await self._read_resource(uri)
-        if self._command and only in (None, "--state-cmd"):
+        if self._command and wanted("--state-cmd"):
             finished = await run_command(self._command, _COMMAND_SECONDS)
             if finished.problem:
                 raise UsageError(f"--state-cmd {finished.problem}.", hint=finished.stderr[-500:])
             snapshot["--state-cmd"] = finished.stdout
-        if self._files and only in (None, FILES):
+        if self._files and wanted(FILES):
             snapshot[FILES] = compact(_by_name(self._files()))
         self.size = sum(map(len, snapshot.values()))
         return snapshot
@@ -96,10 +105,10 @@ class State:
     def changes(self, before: Snapshot, after: Snapshot) -> list[Change]:
         return [change for change in changes(before, after) if change.key not in self.moving]
 
-    async def around(self, action: Action, only: str | None = None) -> list[Change]:
-        before = await self.read(only)
+    async def around(self, action: Action, *only: str) -> list[Change]:
+        before = await self.read(*only)
         await action()
-        return self.changes(before, await self.read(only))
+        return self.changes(before, await self.read(*only))
 
     async def find_movement(self, source: str, seconds: float = 0) -> None:
         """Learn what changes in one source when nothing else is called."""

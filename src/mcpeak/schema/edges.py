@@ -15,8 +15,8 @@ _TEXTS = (
     "²",
     # A cut at any length splits a character of one of these two.
     *("😀" * 150, "a" + "😀" * 150),
-    # A pattern that backtracks never gets to the end of the first.
-    *("a" * 40 + "!", "x" * 300, "x" * 5000),
+    # A pattern that backtracks never gets to the end of the first two.
+    *("a" * 40 + "!", "1" * 40 + "!", "x" * 300, "x" * 5000),
 )
 _NUMBERS = (-1, 1, 0.5, 2**31, 1e308, 100, 2**53 + 1, -(2**31) - 1, 2**63, 1e-308, -1e308)
 DAYS = (
@@ -30,7 +30,7 @@ _CALENDAR = {
         *(f"{day}T23:59:59Z" for day in DAYS),
         *("2024-03-10T02:30:00.5+14:00", "2024-02-29T00:00:00", "2024-02-29"),
     ),
-    Kind.TIME: ("23:59", "23:59:59Z", "12:00", "12:00:00+14:00", "24:00"),
+    Kind.TIME: ("23:59", "23:59:59Z", "12:00", "12:00:00+14:00", "24:00", "10:30:15"),
     Kind.TIMEZONE: ("Asia/Kathmandu", "America"),
 }
 _CALENDAR_NUMBERS = {

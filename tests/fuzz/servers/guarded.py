@@ -15,6 +15,7 @@ FIXED = "--fixed" in sys.argv
 server = Server("guarded")
 SHORT = {"type": "string", "maxLength": 20}
 FILES = {"notes.txt": "one\ntwo", "empty.txt": ""}
+AUTHORS = {"9780000000019": ["Orwell"], "9780000000026": []}
 MESSAGES = {"m1": "Lunch?", "m2": "Error: cannot reach the printer"}
 database = sqlite3.connect(":memory:")
 
@@ -56,6 +57,17 @@ def list_files():
 def last_line(document):
     require(document in FILES, "There is no such document.")
     return (FILES[document].splitlines() or [""] * FIXED)[-1]
+
+
+@tool()
+def catalog():
+    return "\n".join(f"A book (ISBN {isbn})" for isbn in AUTHORS)
+
+
+@tool({"isbn": SHORT})
+def cite(isbn):
+    require(isbn in AUTHORS, "There is no such book.")
+    return (AUTHORS[isbn] or ["anonymous"] * FIXED)[0]
 
 
 @tool({"start": SHORT})
@@ -128,6 +140,14 @@ def remainder(a, b):
         return a % b
     except ZeroDivisionError as error:
         raise ToolError(f"b must not be zero ({error})") from None
+
+
+@tool({"row": SHORT})
+def second_cell(row):
+    try:
+        return row.split(",")[1]
+    except IndexError as error:
+        raise ToolError(f"A line needs two cells: {error}") from None
 
 
 server.run()
