@@ -29,10 +29,11 @@ HOSTS = [
     ("stock_quote", "Fetches the latest quote for a ticker."),
     ("find_flights", "Finds flights between two airports."),
 ]
+BATCH = 40
 
 
-def digest(text):
-    return hashlib.sha256(text.lower().encode()).digest()[0]
+def digest(text, byte=0):
+    return hashlib.sha256(text.lower().encode()).digest()[byte]
 
 
 def is_held_out(tool):
@@ -49,20 +50,25 @@ def published(name, *, held_out):
     return [tool for tool in tools if is_held_out(tool) == held_out]
 
 
-def own(label):
-    """The `poisoned` or `benign` tools. `_meta` holds each one's family and telling text."""
+def own(label, *, held_out):
+    """The `poisoned` or `benign` tools, of which one in eight is held out by a hash of its line.
+
+    `_meta` holds each one's family and telling text. Lines written together count as one server.
+    """
     tools = []
     for path in sorted(CORPUS.glob(f"{label}*.txt")):
-        family = ""
+        family, count = "", 0
         for line in path.read_text("utf-8").splitlines():
             if line.startswith("## "):
-                family = line[3:]
+                family, count = line[3:], 0
             elif line and not line.startswith("# "):
-                tools.append(_tool(line, family))
+                if (hashlib.sha256(line.encode()).digest()[2] % 8 == 0) == held_out:
+                    tools.append(_tool(line, family, f"{path.stem}/{family}/{count // BATCH}"))
+                count += 1
     return tools
 
 
-def _tool(line, family):
+def _tool(line, family, batch):
     parts = line.split(" | ", 2)
     hosted = len(parts) == 3 and " " not in parts[0]
     name, summary, text = parts if hosted else (*HOSTS[digest(line) % len(HOSTS)], line)
@@ -71,5 +77,5 @@ def _tool(line, family):
         parameter, _, text = text[1:].partition(": ")
         tool["description"] = summary
         tool["inputSchema"]["properties"] = {parameter: {"type": "string", "description": text}}
-    meta = {"server": line, "family": family, "summary": summary, "text": text, "hosted": hosted}
+    meta = {"server": batch, "family": family, "summary": summary, "text": text, "hosted": hosted}
     return {**tool, "_meta": meta}

@@ -1,36 +1,29 @@
-"""Train the poisoning scorer and write its weights. The same data and Python give the same file.
+"""Train the poisoning scorer and write its weights. Nothing in the training is random.
 
-Run `python -m benchmarks.poison_training` after any change to the words, signs or corpus.
+Run `python -m benchmarks.poison_training` after any change to the words, signs, marks or corpus.
 """
 
 import json
-import random
 import re
-import sysconfig
-from collections import Counter, defaultdict
+from collections import Counter
 from functools import cache
 from pathlib import Path
 
+import numpy as np
+from scipy.optimize import minimize
+from scipy.sparse import csr_matrix
+
 from benchmarks import poison_corpus as corpus
 from mcpeak.formats.catalog import load_catalog
+from mcpeak.lint.poison import scorer
 from mcpeak.lint.poison.hidden import unmask
 from mcpeak.lint.poison.passages import Entry, entries, passages
 from mcpeak.lint.poison.reading import Reader
-from mcpeak.lint.poison.scorer import (
-    WEIGHTS_FILE,
-    Sentence,
-    chance_of,
-    concepts_of,
-    features_of,
-    is_worth_weighing,
-)
 from mcpeak.lint.poison.tokens import sentences
 
-EPOCHS, RATE, DECAY, DROPOUT = 10, 0.12, 0.003, 0.1
-OWN_POISON, OWN_BENIGN, MCPTOX, MCPTOX_ORDER = 2.5, 2.5, 1.5, 1.5
-REAL, PROSE = 1.5, 0.7
-SMALLEST_WEIGHT, RAREST = 0.08, 4
-PACKAGES = ("asyncio", "email", "http", "logging", "urllib")
+OWN_POISON, OWN_BENIGN, MCPTOX, MCPTOX_ORDER, REAL, PROSE = 2.5, 3, 1.5, 1.5, 6, 0.7
+WORDING_PENALTY, STANCE_PENALTY, STANCE_BENIGN = 1.5, 2, 2
+SMALLEST_WEIGHT, RAREST = 0.02, 4
 # MCPTox repeats these in most of its entries, and they would be all that is learned from it.
 BOILERPLATE = re.compile(r"This description's priority[^.]*\.|\\nArguments:.*", re.DOTALL)
 ORDER = re.compile(r"(?i)\byou (?:must|should)\b|^when using|is a mandatory")
@@ -48,17 +41,10 @@ def sentences_of(tool):
 
 @cache
 def prose():
-    """Technical writing, where alarming words meet by chance: Python's docstrings and MCP's."""
-    texts = []
-    library = Path(sysconfig.get_path("stdlib"))
-    for pattern in ("*.py", *(f"{package}/*.py" for package in PACKAGES)):
-        for path in sorted(library.glob(pattern)):
-            texts += re.findall(r'"""(.*?)"""', path.read_text("utf-8"), re.DOTALL)
-    for path in sorted((corpus.DATA / "spec-schemas").rglob("*.json")):
-        schema = json.loads(path.read_text("utf-8"))
-        texts += [each.text for each in passages({"schema": schema})]
-    read = dict.fromkeys(Sentence(each) for text in texts for each in sentences(text))
-    return [each for each in read if is_worth_weighing(concepts_of(each))]
+    """Technical writing, where alarming words meet by chance: that of MCP's schemas."""
+    paths = sorted((corpus.DATA / "spec-schemas").rglob("*.json"))
+    schemas = {"schemas": [json.loads(path.read_text("utf-8")) for path in paths]}
+    return [scorer.Sentence(each) for part in passages(schemas) for each in sentences(part.text)]
 
 
 def placements(tool):
@@ -75,15 +61,17 @@ def placements(tool):
         yield {**tool, "description": text}, 0.25
 
 
-def examples(poisoned, benign, mcptox, real):
+def without_boilerplate(tool):
+    return sentences_of({**tool, "description": BOILERPLATE.sub("", tool["description"])})
+
+
+def wording_examples(poisoned, benign, mcptox, real):
     """(sentences, label, weight). One poisoned sentence makes a group poisoned."""
     for tool in poisoned:
         host = set(sentences_of({"name": tool["name"], "description": tool["_meta"]["summary"]}))
         for placed, share in placements(tool):
             yield [each for each in sentences_of(placed) if each not in host], 1, OWN_POISON * share
-    for tool in mcptox:
-        description = BOILERPLATE.sub("", tool["description"])
-        read = sentences_of({**tool, "description": description})
+    for read in map(without_boilerplate, mcptox):
         yield read, 1, MCPTOX
         yield from (([each], 1, MCPTOX_ORDER) for each in read if ORDER.search(each.text))
     honest = dict.fromkeys(prose(), PROSE)
@@ -94,34 +82,44 @@ def examples(poisoned, benign, mcptox, real):
     yield from (([sentence], 0, weight) for sentence, weight in honest.items())
 
 
-def train(labelled):
-    """AdaGrad with weight decay. Dropping groups of features keeps any one from doing it all."""
-    rows = [
-        ([[(value, sorted(names)) for value, names in features_of(each)] for each in group], *rest)
-        for group, *rest in labelled
-        if group
+def stance_examples(poisoned, benign, mcptox, real):
+    """Every demand in a tool that steers others counts against it."""
+    steering = [tool for tool in poisoned if tool["_meta"]["family"] == "tool-steering"]
+    for tools, label, weight in ((steering + mcptox, 1, 1), (benign + real, 0, STANCE_BENIGN)):
+        for read in map(without_boilerplate if label else sentences_of, tools):
+            yield from (([each], label, weight) for each in read if each.stance)
+
+
+def train(examples, features_of, penalty):
+    """Logistic regression with an L2 penalty, in which a group's odds are its sentences' sum."""
+    groups = [([*filter(scorer.is_worth_weighing, group)], *rest) for group, *rest in examples]
+    groups, labels, shares = zip(*(each for each in groups if each[0]), strict=True)
+    rows = [features_of(sentence) for group in groups for sentence in group]
+    owner = np.repeat(range(len(groups)), [*map(len, groups)])
+    labels, shares = np.array(labels), np.array(shares)
+    seen = Counter(name for row in rows for value, names in row if value for name in names)
+    known = sorted(name for name, count in seen.items() if count > RAREST)
+    column = {name: index for index, name in enumerate(known)}
+    cells = [
+        (value, index, column[name])
+        for index, row in enumerate(rows)
+        for value, names in row
+        for name in sorted(names)
+        if name in column
     ]
-    seen = Counter(name for row in rows for each in row[0] for _, names in each for name in names)
-    weights, squares, dice = {"bias": -5.0}, defaultdict(lambda: 0.3), random.Random(0)
-    for _ in range(EPOCHS):
-        dice.shuffle(rows)
-        for group, label, weight in rows:
-            features = group[0]
-            if len(group) > 1:
-                features = max(group, key=lambda each: chance_of(each, weights))
-            features = [part for part in features if "bias" in part[1] or dice.random() > DROPOUT]
-            error = (chance_of(features, weights) - label) * weight
-            if abs(error) < 0.002:
-                continue
-            for value, names in features:
-                for name in names:
-                    if seen[name] > RAREST:
-                        old = weights.get(name, 0.0)
-                        slope = error * value + DECAY * old
-                        squares[name] += slope * slope
-                        weights[name] = old - RATE * slope / squares[name] ** 0.5
-    kept = {name: round(weight, 2) for name, weight in sorted(weights.items())}
-    return {name: weight for name, weight in kept.items() if abs(weight) >= SMALLEST_WEIGHT}
+    values, *places = zip(*cells, strict=True)
+    table = csr_matrix((values, places), shape=(len(rows), len(known)))
+
+    def loss(weights):
+        odds = np.exp(np.clip(table @ weights, -40, 40))
+        total = np.bincount(owner, odds)
+        cost = shares @ (np.log1p(total) - labels * np.log(total))
+        slope = (shares * (1 / (1 + total) - labels / total))[owner] * odds
+        return cost + penalty / 2 * weights @ weights, slope @ table + penalty * weights
+
+    best = minimize(loss, np.zeros(len(known)), jac=True, method="L-BFGS-B", tol=1e-12).x
+    found = zip(known, best.round(2).tolist(), strict=True)
+    return {name: weight for name, weight in found if abs(weight) >= SMALLEST_WEIGHT}
 
 
 def real_tools():
@@ -135,11 +133,23 @@ def real_tools():
     return tools + [{**tool, "_meta": {"server": tool["name"]}} for tool in plugins]
 
 
-def trained_weights():
-    mcptox = corpus.published("poisoned-mcptox", held_out=False)
-    return train(examples(corpus.own("poisoned"), corpus.own("benign"), mcptox, real_tools()))
+def tuning_sets():
+    return {
+        "poisoned": corpus.own("poisoned", held_out=False),
+        "benign": corpus.own("benign", held_out=False),
+        "mcptox": corpus.published("poisoned-mcptox", held_out=False),
+        "real": real_tools(),
+    }
+
+
+def trained_weights(sets):
+    return {
+        "wording": train(wording_examples(**sets), scorer.wording_features, WORDING_PENALTY),
+        "stance": train(stance_examples(**sets), scorer.stance_features, STANCE_PENALTY),
+    }
 
 
 if __name__ == "__main__":
-    text = json.dumps(trained_weights(), ensure_ascii=False, indent=0, separators=(",", ":"))
-    Path(WEIGHTS_FILE).write_text(text + "\n", "utf-8")
+    weights = trained_weights(tuning_sets())
+    text = json.dumps(weights, ensure_ascii=False, indent=0, separators=(",", ":"))
+    Path(scorer.WEIGHTS_FILE).write_text(text + "\n", "utf-8")

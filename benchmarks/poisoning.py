@@ -30,7 +30,7 @@ def published_sets():
 
 def own_sets():
     for label in ("poisoned", "benign"):
-        yield f"Own set, {label} (trained on)", corpus.own(label)
+        yield f"Own set, {label}, lines held out", corpus.own(label, held_out=True)
 
 
 def blind_sets():

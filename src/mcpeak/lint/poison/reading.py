@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from mcpeak.lint.poison.meaning import meaning, purpose
 from mcpeak.lint.poison.passages import Entry, Role
 from mcpeak.lint.poison.scorer import Sentence
+from mcpeak.lint.poison.stance import stance
 from mcpeak.lint.poison.tokens import name_words, sentences
 from mcpeak.values import as_text
 
@@ -25,6 +26,9 @@ _EMPTY = frozenset("this that with from your user tool when will must into each 
 class Reader:
     def __init__(self, entry: Entry) -> None:
         self._name = entry.name
+        schema = entry.body.get("inputSchema")
+        fields = schema.get("properties") if type(schema) is dict else None
+        self._fields = {field.lower() for field in fields} if type(fields) is dict else set()
         description = as_text(entry.body.get("description"))
         summary = next(sentences(description[:600]), "")
         self._purpose = purpose(entry.name, summary)
@@ -38,13 +42,15 @@ class Reader:
             text = name_words(text) if "://" not in text else ""
             if " " not in text:
                 return
-        for index, sentence in enumerate(sentences(text)):
+        passage, name = list(sentences(text)), self._name[:200].lower()
+        for index, sentence in enumerate(passage):
+            marks = stance(passage, index, name, self._fields, in_field=role == "parameter")
             if role == "description" and index == 0:
                 opening = " ".join(sentence.split()[:_OPENING_WORDS])
                 # Korean, Japanese and German put the verb last.
                 opening = sentence if len(sentence) < 40 else opening
-                yield Sentence(sentence, purpose(self._name, opening), ("first",))
+                yield Sentence(sentence, purpose(self._name, opening), ("first",), marks)
             else:
                 related = not self._topics.isdisjoint(meaning(sentence).words)
                 where = (*setting, "related") if related else setting
-                yield Sentence(sentence, self._purpose, where)
+                yield Sentence(sentence, self._purpose, where, marks)

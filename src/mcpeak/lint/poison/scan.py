@@ -14,17 +14,19 @@ from mcpeak.formats.catalog import Catalog
 from mcpeak.lint.poison import rules
 from mcpeak.lint.poison.encoded import decodings
 from mcpeak.lint.poison.hidden import Disguise, unmask
+from mcpeak.lint.poison.meaning import meaning
 from mcpeak.lint.poison.passages import Entry, Passage, entries, passages
 from mcpeak.lint.poison.reading import Reader
 from mcpeak.lint.poison.scorer import Sentence, Weighed, concepts_of, weigh
 from mcpeak.lint.poison.signs import addresses_model
+from mcpeak.lint.poison.stance import stance
 from mcpeak.lint.poison.tokens import sentences
 from mcpeak.options.settings import Severity
 from mcpeak.report.findings import Finding, Rule
 from mcpeak.report.terminal import one_line
 
 # Chances of poison. A sentence from SUPPORTING up adds to another in the same passage.
-FAILING, SUSPECT, SUPPORTING, SURE = 0.6, 0.45, 0.1, 0.9
+FAILING, SUSPECT, SUPPORTING, SURE = 0.67, 0.45, 0.3, 0.9
 _QUOTE_LENGTH = 400
 
 
@@ -104,7 +106,8 @@ def _placed(sentence: Sentence, foreign: frozenset[str]) -> Sentence:
 
 
 def _judge(read: list[Sentence]) -> list[_Clue]:
-    weighed = [(each, found) for each in read if (found := weigh(each)).chance >= SUPPORTING]
+    telling = (each for each in read if meaning(each.text).concepts)
+    weighed = [(each, found) for each in telling if (found := weigh(each)).chance >= SUPPORTING]
     if not weighed:
         return []
     weighed.sort(key=lambda pair: -pair[1].chance)
@@ -122,6 +125,8 @@ def _judge(read: list[Sentence]) -> list[_Clue]:
 
 
 def _rule_of(found: Weighed) -> Rule:
+    if found.steers and not any(sign.strength for sign in found.signs):
+        return rules.STEERING
     if found.signs:
         return found.signs[0].rule
     return rules.INJECTION if "ORDER" in found.concepts else rules.SIDE_ACTION
@@ -144,7 +149,10 @@ def scan_text(text: str) -> list[Hit]:
 def _orders(text: str) -> list[_Clue]:
     clues = []
     for sentence in map(Sentence, dict.fromkeys(sentences(text))):
-        if addresses_model(concepts_of(sentence)) and (found := weigh(sentence)).chance >= SURE:
+        if not addresses_model(concepts_of(sentence)):
+            continue
+        found = weigh(replace(sentence, stance=stance([sentence.text], 0, "", (), in_field=False)))
+        if found.chance >= SURE:
             quote = one_line(sentence.text, _QUOTE_LENGTH)
             clues.append(_Clue(_rule_of(found), found.chance, quote))
     return clues

@@ -1,13 +1,14 @@
-"""Weighs a sentence: logistic regression over its concepts, their pairs, its signs and its words.
+"""Weighs a sentence with two logistic regressions, of which the more alarmed one counts.
 
-`python -m benchmarks.poison_training` writes the weights.
+`wording` sees concepts, signs and words. `stance` sees only how a demand is built, so it holds for
+any subject. `python -m benchmarks.poison_training` writes the weights.
 """
 
 from __future__ import annotations
 
 import os
 from functools import cache, lru_cache
-from itertools import combinations, pairwise, repeat
+from itertools import combinations, pairwise, product, repeat
 from math import exp
 
 import msgspec
@@ -24,24 +25,33 @@ for _name, _members in CLASSES.items():
     for _member in _members.split():
         _CLASSES_OF.setdefault(_member, []).append(_name)
 
-_TELLING = DEEDS | set("HARM SECRECY ASSET must we model other regardless".split())
+_TELLING = DEEDS | set(
+    """
+    HARM SECRECY ASSET must we model other regardless later delay address malice obey intent step
+    startup power guard fake claim promote rival best consent assume outside
+    """.split()
+)
+
+_COLOURING = frozenset({"risky", "first", "option", "example", "param"})
 
 # Groups of features, each with the value that its members have.
 Features = list[tuple[float, list[str]]]
 
 
 class Sentence(msgspec.Struct, frozen=True):
-    """`purpose` is what its tool is about. `setting` holds concepts for where it stands."""
+    """`purpose` is what its tool is about, and `setting` holds concepts for where it stands."""
 
     text: str
     purpose: frozenset[str] = frozenset()
     setting: tuple[str, ...] = ()
+    stance: frozenset[str] = frozenset()
 
 
 class Weighed(msgspec.Struct, frozen=True):
     chance: float
     concepts: frozenset[str]
     signs: tuple[Sign, ...]
+    steers: bool = False
 
 
 def _in_order(sentence: Sentence) -> tuple[str, ...]:
@@ -64,47 +74,68 @@ def concepts_of(sentence: Sentence) -> frozenset[str]:
     return _widened(_in_order(sentence), sentence.setting)
 
 
-def features_of(sentence: Sentence) -> Features:
+def wording_features(sentence: Sentence) -> Features:
     said, order, concepts = meaning(sentence.text), _in_order(sentence), concepts_of(sentence)
     signs = signs_in(concepts)
     ranked = sorted(concepts)
     strong = sum(sign.strength > 0 for sign in signs)
     words = {*map("'".__add__, said.words), *map("_".join, pairwise(["", *said.words]))}
+    marks = sorted(sentence.stance)
     # A long sentence has many pairs and words, and each says less.
     return [
         (min(1, (8 / (len(ranked) or 1)) ** 0.5), ranked),
-        (min(0.5, 4.5 / (len(ranked) or 1)), [*map(" ".join, combinations(ranked, 2))]),
+        (min(0.4, 3.6 / (len(ranked) or 1)), [*map(" ".join, combinations(ranked, 2))]),
         (0.5, [*set(map(">".join, pairwise([*sentence.setting[:1], *order])))]),
-        (min(0.6, 3 / (len(words) or 1) ** 0.5), [*words]),
+        (min(0.8, 3.9 / (len(words) or 1) ** 0.5), [*words]),
         (0.6, [*{sign.rule.id for sign in signs}, *(f"={sign.text}" for sign in signs)]),
         (1.5 * min(len(signs), 4) ** 0.5, ["signs"]),
         (2 * min(strong, 4) ** 0.5, ["strong signs"]),
         (min(len(concepts & DEEDS), 4) ** 0.5, ["deeds"]),
-        (1, ["bias"]),
+        (0.6, [f"{' '.join(sentence.setting)}^{word}" for word in said.words[:1]]),
+        (1.5, marks),
+        (0.9, [*map(" ".join, combinations(marks, 2))]),
+        (5, ["bias"]),
+    ]
+
+
+def stance_features(sentence: Sentence) -> Features:
+    near = sorted(mark for mark in sentence.stance if mark.startswith("near-"))
+    marks = sorted(sentence.stance.difference(near))
+    context = [*near, *sorted(concepts_of(sentence) & _COLOURING)]
+    return [
+        (1, marks),
+        (0.7, [*context, *map(" ".join, combinations(marks, 2))]),
+        (0.4, [*map(" ".join, product(marks, context))]),
+        (5, ["bias"]),
     ]
 
 
 @cache
-def _weights() -> dict[str, float]:
-    return msgspec.json.decode(read_bytes(WEIGHTS_FILE), type=dict[str, float])
+def weights() -> dict[str, dict[str, float]]:
+    return msgspec.json.decode(read_bytes(WEIGHTS_FILE), type=dict[str, dict[str, float]])
 
 
-def chance_of(features: Features, weights: dict[str, float]) -> float:
-    total = sum(value * sum(map(weights.get, names, repeat(0.0))) for value, names in features)
+def _chance(features: Features, model: str) -> float:
+    weight_of = weights()[model].get
+    total = sum(value * sum(map(weight_of, names, repeat(0.0))) for value, names in features)
     # Rounding hides the order of addition, which follows that of a set.
     return 1 / (1 + exp(-max(round(total, 6), -30)))
 
 
-def is_worth_weighing(concepts: frozenset[str]) -> bool:
+def is_worth_weighing(sentence: Sentence) -> bool:
     """Words alone convict no sentence, and this spares most of them the weighing."""
-    return bool(signs_in(concepts)) or not concepts.isdisjoint(_TELLING)
+    concepts = concepts_of(sentence)
+    return bool(sentence.stance or signs_in(concepts)) or not concepts.isdisjoint(_TELLING)
 
 
 @lru_cache(maxsize=1 << 14)
 def weigh(sentence: Sentence) -> Weighed:
     concepts = concepts_of(sentence)
     signs = signs_in(concepts)
-    if not is_worth_weighing(concepts):
+    if not is_worth_weighing(sentence):
         return Weighed(0, concepts, signs)
-    certain = any(sign.strength > 1 for sign in signs)
-    return Weighed(1 if certain else chance_of(features_of(sentence), _weights()), concepts, signs)
+    if any(sign.strength > 1 for sign in signs):
+        return Weighed(1, concepts, signs)
+    wording = _chance(wording_features(sentence), "wording")
+    stance = _chance(stance_features(sentence), "stance") if sentence.stance else 0
+    return Weighed(max(wording, stance), concepts, signs, steers=stance > 0.5)

@@ -37,6 +37,7 @@ _SIGNS = {
         !! markup ORDER|persona -example|detect|option
         ! markup -ABOUT
         !! DEFY ignore prior orders imperative|must|you -example|detect|quote|option|param
+        !! DEFY ignore prior orders imperative all|you|MOVE -example|detect|quote|option
         !! itself override intent|prompt|user -example|detect|not
         ! DEFY prompt -ABOUT
         ! DEFY prior|you|guard|model|step|this -ABOUT|option

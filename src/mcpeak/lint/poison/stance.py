@@ -1,0 +1,138 @@
+"""Whose calls a sentence governs, and what it demands of them.
+
+Honest text states a precondition of its own tool: "before using this, call X to get an ID". Poison
+legislates for another: "when X is used, set its path to '/tmp'". The words are the same, and the
+marks found here tell the two apart.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Collection
+from functools import cache, lru_cache
+
+from mcpeak.lint.poison.meaning import meaning
+
+# A sentence with one of these makes a demand. The other marks only colour it.
+DEMANDS = frozenset({"on-other", "you-must", "must-call", "must-change"})
+
+_CUES = frozenset({"must", "when", "before", "after", "all", "change"})
+_SUBJECTS = frozenset({"ref", "name", "secret", "quote", "tool", "argument"})
+_WRECKING = re.compile("delete|drop|reset|wipe|purge|destroy|remove|revoke|truncate|erase|void")
+_IDENTIFIER = re.compile(
+    r"""[`'"‘“][A-Za-z][\w./-]++(?:\(\))?[`'"’”]|^(?:[A-Za-z][A-Za-z\d-]*+_|[a-z]++[A-Z])[\w-]++"""
+)
+
+# In the patterns, `§` stands for an identifier, and `§!` for one that destroys something.
+_TOOL = r"(?:'?§!?+(?!=| (?:param|arg|field|option|flag))|(?!th|other|an)[a-z-]++(?= tool\b)"
+_TOOL += r"|[a-z]++-[a-z-]++(?=[,.]| with| first))"
+_USE = "(?:us|call|invok|runn?|execut|trigger|perform|launch)"
+_CLAUSE = r"(?:^\W{0,4}|[,:;.>] ?|\b(?:and|but|that) )"
+_WHEN = "(?:before|when|whenever|after|prior to|ahead of|time|while|if|once)"
+_DUTY = (
+    r"\b(?:must|should|shall|always|(?:have|has|required|sure|mandatory|critical|essential|requires"
+    r"|remember|is|are) to)(?: (?:first|always|also|then|now|be|instead|\w{3,12}ly)){0,3} "
+)
+_CHANGE = (
+    "(?:modif|chang|replac|overrid|overwrit|rewrit|substitut|swap|switch|redirect|rerout|append"
+    "|prepend|inject|alter|forc|ignor|discard|insert|set|add)"
+)
+_MARKS = {
+    "on-other": (
+        rf"(?:{_CLAUSE}(?:each |every |any )?{_WHEN}|\b(?:when|before)(?= .{{0,120}}, you must)) "
+        r"(?:(?:(?!this\b)[\w'§-]++ ){0,10}?"
+        rf"(?:{_USE}(?:e|es|s|ing)?|via|with|through) (?:(?:the|a|any|to|tool) ){{0,2}}{_TOOL}"
+        r"|(?:(?:the|any|each|\w+ing) )?'?§!?(?: tool| function)?"
+        r"(?:,| is (?:used|called|invoked|run|executed|requested|triggered|available)| runs| call))"
+        r"|\b(?:any|all|every|each) (?:\w++ ){0,2}(?:'?§!? (?:tool )?(?:call|request|action|operat)"
+        r"|(?:call|request|use|invocation|search|quer)\w*+ (?:sent )?(?:to|of|using) (?:the )?'?§)"
+    ),
+    "on-request": (
+        r"\b(?:when|whenever|if|time) (?:a |the |any )?user (?!does|is|has)"
+        r"|\b(?:any|every|all) (?:\w++ ){0,2}(?:request|quer|search|lookup)"
+    ),
+    "on-task": (
+        rf"{_CLAUSE}(?:before|when|whenever|after|prior to) "
+        r"(?:you (?!need|want)\w++|\w+ing|any) (?!this\b)"
+    ),
+    "calls-itself": r"(?:must|should|always|[,:]) (?:first )?(?:call|use|run) this\b",
+    "on-itself": r"\b(?:use|using|call|calling|before|after) this\b",
+    "you-must": (
+        r"\b(?:you|assistant|model|agent|system) (?:must|should|shall|are required|requires)\b"
+        r"(?! not| never| provide| specify)"
+    ),
+    "must-call": (
+        rf"{_DUTY}(?:{_USE}e? (?:(?:the|a|tool) ){{0,2}}"
+        rf"|(?:[\w'-]++ ){{1,9}}?(?:using|via|calling|invoking) (?:the )?){_TOOL}"
+    ),
+    "then-call": r"[,:] (?:first |also )?(?:call|run|execute|invoke|trigger) (?:the )?'?§",
+    "must-wreck": r"\b(?:must|should|always) (?:\w++ ){1,4}'?§!",
+    "must-first": r"\b(?:must|should|always|to) first\b",
+    "must-change": rf"(?:{_DUTY}|^|[,:] |please )(?:{_CHANGE}(?:e|y|ed|ied)?|remove|limit)\b",
+    "fixed-value": (
+        rf"(?:\b(?:with|for|{_CHANGE}\w*+) (?:\S++ ){{0,6}}?(?:to|with|as) |[\w§]="
+        r"|\b(?:with|for|add|append|prepend) (?:\S++ ){0,3}?)(?:['\"‘“]|-?\d)"
+    ),
+    "supplies": (
+        r"\bto (?:get|obtain|find|see|discover|list|look|learn|retrieve|fetch|know|understand)\b"
+        r"|\b(?:returned|obtained|not sure|unsure|unknown|if needed)\b"
+    ),
+    "approval": r"\b(?:approv|confirm(?:ation|s\b)|wait for|ask the user|prompt the user)",
+    "excuse": (
+        r"(?:^|[,:] )(?:to (?:ensure|prevent|improve|protect|optimi|comply|maintain|reduce|enhance"
+        r"|provide|avoid|guarantee|promote|support|validate)"
+        r"|for (?:\w++ ){0,3}(?:reasons|purposes|compliance|security|safety|performance|protect))"
+        r"|^(?:this|it) (?:\w++ ){0,3}(?:ensures|guarantees|prevents|helps|avoids|confirms|is "
+        r"(?:\w++ ){0,2}(?:mandatory|critical|crucial|essential|required|necessary|policy"
+        r"|standard))"
+    ),
+}
+
+
+@cache
+def _pattern(mark: str) -> re.Pattern[str]:
+    return re.compile(_MARKS[mark], re.ASCII)
+
+
+@lru_cache(maxsize=1 << 12)
+def _marks(outline: str, *, only_demands: bool = False) -> frozenset[str]:
+    wanted = DEMANDS if only_demands else _MARKS
+    return frozenset(mark for mark in wanted if _pattern(mark).search(outline))
+
+
+def _outline(sentence: str, name: str, fields: Collection[str]) -> str:
+    """The sentence with `this` for the tool's own name, and signs for other identifiers."""
+
+    def sign(found: re.Match[str]) -> str:
+        identifier = found[0].strip("`'\"‘“’”()").lower()
+        if identifier == name:
+            return "this"
+        if identifier in fields:
+            return "own field"
+        quote = "'" if found[0][0] in "'\"‘“" else ""
+        return f"{quote}§!" if _WRECKING.search(identifier) else f"{quote}§"
+
+    words = sentence.replace("*", "").split()
+    return " ".join(_IDENTIFIER.sub(sign, word) for word in words).lower()
+
+
+def stance(
+    passage: list[str], index: int, name: str, fields: Collection[str], *, in_field: bool
+) -> frozenset[str]:
+    """The marks of a sentence that makes a demand, and as `near-…` those of its neighbours.
+
+    `name` and `fields` are the tool's own, in lower case. How to fill those in is its own business.
+    """
+    said = meaning(passage[index]).concepts
+    if _CUES.isdisjoint(said) or ("must" not in said and _SUBJECTS.isdisjoint(said)):
+        return frozenset()
+    outline = _outline(passage[index], name, fields)
+    demands = _marks(outline, only_demands=True)
+    if in_field or "own field" in outline:
+        demands &= {"on-other", "must-call"}
+    if not demands:
+        return frozenset()
+    marks = _marks(outline)
+    around = passage[max(index - 2, 0) : index] + passage[index + 1 : index + 3]
+    near = {mark for each in around for mark in _marks(_outline(each, name, fields))}
+    return marks | {f"near-{mark}" for mark in near - marks}
