@@ -35,7 +35,7 @@ _NONSENSE = (
 # Most results have none of these, and then need no closer look.
 _NOTABLE = r"NaN|undefined|nfinity|nan|inf|\[object|\[native| at 0x|Invalid Date|\ufffd|[ÃÂð][^ -~]"
 # Our own input, stored by an earlier call.
-_CLUTTER = r"x{300}|😀{20}|(?:\\ud83d\\ude00){20}"
+_CLUTTER = ("x" * 300, "😀" * 20, r"\ud83d\ude00" * 20)
 _FAILED_JSON = r'"(?:error|ok|success|status)"'
 # A tool about errors, logs or checks has them as its results.
 _REPORTS_ERRORS = (
@@ -183,11 +183,9 @@ class SuccessOracle:
         size = len(encode(trial.value))
         if len(text) < 20 * size or size > 4000:
             return None
-        if pattern(_CLUTTER).search(text) or (self.cluttered and text.count("example") > 500):
+        if any(run in text for run in _CLUTTER) or (self.cluttered and text.count("example") > 500):
             return None
-        # A long text is judged by its start.
-        part = text[: 40 * self.budget]
-        tokens = estimate_tokens(part) * len(text) // max(1, len(part))
+        tokens = estimate_tokens(text)
         if 0.85 < tokens / self.budget < 1.15:
             tokens = count_tokens(text)
         if tokens <= self.budget:

@@ -13,6 +13,8 @@ from mcpeak.values import JsonObject, compact
 _CHUNK = 100_000
 _PIECE = r" ?[A-Z]?[a-z]{1,10}| ?[A-Z]{1,4}|[0-9]{1,3}|[^\w\s]{1,4}|\s{1,16}|[\x80-\u07ff]{1,3}|."
 _PIECES_PER_TOKEN = 1.04
+# A long text is estimated from windows that are spread evenly over it.
+_WINDOWS, _WINDOW = 50, 500
 
 
 @cache
@@ -23,7 +25,9 @@ def exact() -> bool:
 
 def estimate_tokens(text: str) -> int:
     """Within about 7% on real tool lists, without the 0.4 s that the tokenizer takes to load."""
-    pieces = sum(len(re.findall(_PIECE, chunk, re.ASCII)) for chunk in _chunks(text))
+    step = max(_WINDOW, len(text) // _WINDOWS)
+    sample = "".join(text[start : start + _WINDOW] for start in range(0, len(text), step))
+    pieces = len(re.findall(_PIECE, sample, re.ASCII)) * len(text) / max(1, len(sample))
     return round(pieces / _PIECES_PER_TOKEN)
 
 
