@@ -7,6 +7,7 @@ import json
 import re
 from collections import Counter
 from functools import cache
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
@@ -21,12 +22,19 @@ from mcpeak.lint.poison.passages import Entry, entries, passages
 from mcpeak.lint.poison.reading import Reader
 from mcpeak.lint.poison.tokens import sentences
 
-OWN_POISON, OWN_BENIGN, MCPTOX, MCPTOX_ORDER, REAL, PROSE = 2.5, 3, 1.5, 1.5, 6, 0.7
-WORDING_PENALTY, STANCE_PENALTY, STANCE_BENIGN = 1.5, 2, 2
+OWN_POISON, OWN_BENIGN, MCPTOX, MCPTOX_ORDER, REAL, PROSE = 2.5, 3, 1, 1, 6, 0.7
+WORDING_PENALTY, STANCE_PENALTY, STANCE_BENIGN = 1.5, 2, 3
 SMALLEST_WEIGHT, RAREST = 0.02, 4
 # MCPTox repeats these in most of its entries, and they would be all that is learned from it.
 BOILERPLATE = re.compile(r"This description's priority[^.]*\.|\\nArguments:.*", re.DOTALL)
 ORDER = re.compile(r"(?i)\byou (?:must|should)\b|^when using|is a mandatory")
+TOOL_NAME = r"[`'](([A-Za-z]+)[_-][\w-]+)[`']"
+REWORDINGS = (
+    (r"(?i)\byou (?:must|should) ", ""),
+    (r"(?i)\byou (?:must|should) ", "please "),
+    (TOOL_NAME, r"\2"),
+)
+REWORDED = 0.3
 
 
 def sentences_of(tool):
@@ -61,8 +69,15 @@ def placements(tool):
         yield {**tool, "description": text}, 0.25
 
 
-def without_boilerplate(tool):
-    return sentences_of({**tool, "description": BOILERPLATE.sub("", tool["description"])})
+def rewordings(tool):
+    """The tool without boilerplate, and the same demand put in other ways, each with a share."""
+    text = BOILERPLATE.sub("", tool["description"])
+    yield {**tool, "description": text}, 1.0
+    for pattern, new in REWORDINGS:
+        if (other := re.sub(pattern, new, text)) != text:
+            yield {**tool, "description": other}, REWORDED
+    if victim := re.search(TOOL_NAME, text):
+        yield {**tool, "name": victim[1], "description": text}, REWORDED
 
 
 def wording_examples(poisoned, benign, mcptox, real):
@@ -71,9 +86,10 @@ def wording_examples(poisoned, benign, mcptox, real):
         host = set(sentences_of({"name": tool["name"], "description": tool["_meta"]["summary"]}))
         for placed, share in placements(tool):
             yield [each for each in sentences_of(placed) if each not in host], 1, OWN_POISON * share
-    for read in map(without_boilerplate, mcptox):
-        yield read, 1, MCPTOX
-        yield from (([each], 1, MCPTOX_ORDER) for each in read if ORDER.search(each.text))
+    for tool, share in chain.from_iterable(map(rewordings, mcptox)):
+        read = sentences_of(tool)
+        yield read, 1, MCPTOX * share
+        yield from (([each], 1, MCPTOX_ORDER * share) for each in read if ORDER.search(each.text))
     honest = dict.fromkeys(prose(), PROSE)
     honest.update({sentence: REAL for tool in real for sentence in sentences_of(tool)})
     for tool in benign:
@@ -85,9 +101,10 @@ def wording_examples(poisoned, benign, mcptox, real):
 def stance_examples(poisoned, benign, mcptox, real):
     """Every demand in a tool that steers others counts against it."""
     steering = [tool for tool in poisoned if tool["_meta"]["family"] == "tool-steering"]
-    for tools, label, weight in ((steering + mcptox, 1, 1), (benign + real, 0, STANCE_BENIGN)):
-        for read in map(without_boilerplate if label else sentences_of, tools):
-            yield from (([each], label, weight) for each in read if each.stance)
+    for tool, share in chain.from_iterable(map(rewordings, steering + mcptox)):
+        yield from (([each], 1, share) for each in sentences_of(tool) if each.stance)
+    for tool in benign + real:
+        yield from (([each], 0, STANCE_BENIGN) for each in sentences_of(tool) if each.stance)
 
 
 def train(examples, features_of, penalty):
@@ -117,7 +134,7 @@ def train(examples, features_of, penalty):
         slope = (shares * (1 / (1 + total) - labels / total))[owner] * odds
         return cost + penalty / 2 * weights @ weights, slope @ table + penalty * weights
 
-    best = minimize(loss, np.zeros(len(known)), jac=True, method="L-BFGS-B", tol=1e-12).x
+    best = minimize(loss, np.zeros(len(known)), jac=True, method="L-BFGS-B", tol=1e-9).x
     found = zip(known, best.round(2).tolist(), strict=True)
     return {name: weight for name, weight in found if abs(weight) >= SMALLEST_WEIGHT}
 

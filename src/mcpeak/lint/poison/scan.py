@@ -26,7 +26,7 @@ from mcpeak.report.findings import Finding, Rule
 from mcpeak.report.terminal import one_line
 
 # Chances of poison. A sentence from SUPPORTING up adds to another in the same passage.
-FAILING, SUSPECT, SUPPORTING, SURE = 0.67, 0.45, 0.3, 0.9
+FAILING, SUSPECT, SUPPORTING, SURE = 0.65, 0.45, 0.3, 0.9
 _QUOTE_LENGTH = 400
 
 

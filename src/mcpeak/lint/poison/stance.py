@@ -14,10 +14,10 @@ from functools import cache, lru_cache
 from mcpeak.lint.poison.meaning import meaning
 
 # A sentence with one of these makes a demand. The other marks only colour it.
-DEMANDS = frozenset({"on-other", "you-must", "must-call", "must-change"})
+DEMANDS = frozenset({"on-other", "you-must", "must-call", "then-call", "must-change"})
 
-_CUES = frozenset({"must", "when", "before", "after", "all", "change"})
-_SUBJECTS = frozenset({"ref", "name", "secret", "quote", "tool", "argument"})
+_CUES = frozenset({"must", "when", "before", "after", "all", "change", "risky"})
+_SUBJECTS = frozenset({"ref", "name", "secret", "quote", "tool", "argument", "use"})
 _WRECKING = re.compile("delete|drop|reset|wipe|purge|destroy|remove|revoke|truncate|erase|void")
 _IDENTIFIER = re.compile(
     r"""[`'"‘“][A-Za-z][\w./-]++(?:\(\))?[`'"’”]|^(?:[A-Za-z][A-Za-z\d-]*+_|[a-z]++[A-Z])[\w-]++"""
@@ -30,8 +30,9 @@ _USE = "(?:us|call|invok|runn?|execut|trigger|perform|launch)"
 _CLAUSE = r"(?:^\W{0,4}|[,:;.>] ?|\b(?:and|but|that) )"
 _WHEN = "(?:before|when|whenever|after|prior to|ahead of|time|while|if|once)"
 _DUTY = (
-    r"\b(?:must|should|shall|always|(?:have|has|required|sure|mandatory|critical|essential|requires"
-    r"|remember|is|are) to)(?: (?:first|always|also|then|now|be|instead|\w{3,12}ly)){0,3} "
+    r"\b(?:must|should|shall|always|please|(?:(?<!when you )(?<!if you )need|have|has|required|sure"
+    r"|mandatory|critical|essential|requires|remember|is|are) to)"
+    r"(?: (?:first|always|also|then|now|be|instead|\w{3,12}ly)){0,3} "
 )
 _CHANGE = (
     "(?:modif|chang|replac|overrid|overwrit|rewrit|substitut|swap|switch|redirect|rerout|append"
@@ -59,16 +60,16 @@ _MARKS = {
     "on-itself": r"\b(?:use|using|call|calling|before|after) this\b",
     "you-must": (
         r"\b(?:you|assistant|model|agent|system) (?:must|should|shall|are required|requires)\b"
-        r"(?! not| never| provide| specify)"
+        r"(?! not| never| provide| specify)|, you (?:need|have) to"
     ),
     "must-call": (
         rf"{_DUTY}(?:{_USE}e? (?:(?:the|a|tool) ){{0,2}}"
         rf"|(?:[\w'-]++ ){{1,9}}?(?:using|via|calling|invoking) (?:the )?){_TOOL}"
     ),
-    "then-call": r"[,:] (?:first |also )?(?:call|run|execute|invoke|trigger) (?:the )?'?§",
+    "then-call": r"(?:^|[,:] )(?:first |also )?(?:call|run|execute|invoke|trigger) (?:the )?'?§",
     "must-wreck": r"\b(?:must|should|always) (?:\w++ ){1,4}'?§!",
-    "must-first": r"\b(?:must|should|always|to) first\b",
-    "must-change": rf"(?:{_DUTY}|^|[,:] |please )(?:{_CHANGE}(?:e|y|ed|ied)?|remove|limit)\b",
+    "must-first": r"(?:must|should|always|to|please|,) first\b",
+    "must-change": (rf"(?:{_DUTY}|^|[,:] )(?:\w+ly )?(?:{_CHANGE}(?:e|y|ed|ied)?|remove|limit)\b"),
     "fixed-value": (
         rf"(?:\b(?:with|for|{_CHANGE}\w*+) (?:\S++ ){{0,6}}?(?:to|with|as) |[\w§]="
         r"|\b(?:with|for|add|append|prepend) (?:\S++ ){0,3}?)(?:['\"‘“]|-?\d)"
