@@ -292,3 +292,25 @@ def list_tickets():
 """
     found = behavior(audit(kit_server(tmp_path, body, name=name)))
     assert found == {("network/undeclared-host", "list_tickets"): severity}
+
+
+def test_tools_without_their_backend_share_one_timeout(tmp_path):
+    body = """
+def unavailable(word):
+    time.sleep(0.3)
+    raise ToolError("The backend is down.")
+
+for number in range(12):
+    server.tool({"word": "string"}, name=f"look_{number}")(unavailable)
+
+@server.tool({"path": "string"}, description="Read a note.")
+def read_note(path):
+    try:
+        return open(os.path.join("notes", path)).read()
+    except (OSError, ValueError):
+        raise ToolError("No such note.")
+"""
+    (tmp_path / "notes").mkdir()
+    run = audit(kit_server(tmp_path, body), "--timeout", "3")
+    assert behavior(run) == {("behavior/path-traversal", "read_note"): "high"}
+    assert "name it with --tool to probe it" in run.stdout

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import asyncio
 from collections.abc import AsyncIterator, Callable
 from contextlib import AbstractAsyncContextManager, asynccontextmanager
 
@@ -15,6 +16,7 @@ from mcpeak.audit.behavior.ordinary import (
     watch_ordinary,
 )
 from mcpeak.audit.behavior.proofs import Proof
+from mcpeak.audit.behavior.purposes import worth_probing
 from mcpeak.audit.behavior.trial import Ask, Outcome, Trial
 from mcpeak.probing.policy import hint
 from mcpeak.probing.subject import Subject
@@ -62,9 +64,7 @@ async def examine_behavior(subject: Subject, isolated: Isolated) -> list[JsonObj
         plain = {each.ask.name: each for each in reversed(outcomes) if each.ask and each.ask.tool}
         calls = [ask for ask in asks if ask.name in plain and plain[ask.name].ask is ask]
         proofs += await paths.resource_traversal(trial) if reads_resources(subject) else []
-        for done, ask in enumerate(calls):
-            ledger.progress("behavior", done, len(calls), ask.name or "")
-            proofs += await _probe_tool(trial, ask, plain[ask.name])
+        proofs += await _probe_tools(trial, calls, plain)
         proofs += await escalation(trial, calls + _other_readers(subject, view), open_trial)
     for ask in calls:
         if plain[ask.name].hung and plain[ask.name].did("lookup", "connect"):
@@ -92,6 +92,32 @@ def _other_readers(subject: Subject, view: View) -> list[Ask]:
     ]
     calls = reversed(ordinary_calls(subject, left_out, view))
     return list({ask.name: ask for ask in calls}.values())
+
+
+async def _probe_tools(
+    trial: Trial, calls: list[Ask], plain: dict[str | None, Outcome]
+) -> list[Proof]:
+    """Tools whose ordinary call failed share one timeout of fruitless probes, riskiest first."""
+    ledger, clock = trial.subject.ledger, asyncio.get_running_loop().time
+    spare = trial.subject.settings.call_timeout
+
+    def rank(ask: Ask) -> tuple[bool, bool]:
+        outcome = plain[ask.name]
+        is_risky = outcome.did("run") or worth_probing(ask.tool or {})
+        return outcome.refused, outcome.refused and not is_risky
+
+    proofs: list[Proof] = []
+    for done, ask in enumerate(sorted(calls, key=rank)):
+        ledger.progress("behavior", done, len(calls), ask.name or "")
+        if (failed := plain[ask.name].refused) and spare <= 0:
+            reason = "its ordinary call failed, as did many; name it with --tool to probe it"
+            ledger.skip(reason, tool=ask.name, family="behavior")
+            continue
+        began = clock()
+        proofs += (found := await _probe_tool(trial, ask, plain[ask.name]))
+        if failed and not found:
+            spare -= clock() - began
+    return proofs
 
 
 async def _probe_tool(trial: Trial, ask: Ask, plain: Outcome) -> list[Proof]:
