@@ -11,6 +11,7 @@ from itertools import chain, islice, repeat
 from math import inf
 from typing import TYPE_CHECKING, Any
 
+from mcpeak import limits
 from mcpeak.fuzz import usage
 from mcpeak.fuzz.oracle import LARGE_NUMBER
 from mcpeak.fuzz.trials import Outcome, Trial
@@ -24,6 +25,7 @@ if TYPE_CHECKING:
     from mcpeak.fuzz.campaign import Campaign
 
 _QUICK_SECONDS = 0.1
+_BATCH_BYTES = 32 * limits.MIB
 _AMOUNTS = frozenset("count n size length times repeat width height depth rows steps".split())
 
 
@@ -53,6 +55,7 @@ async def try_all(
         else:
             outcomes = await sending
         waited = time.monotonic() - started
+        width = min(width, _fitting(outcomes))
         # Outside the sandbox, a call without a reply is a finding and no waste.
         in_vain = outcomes[0].refused or (isolated and not outcomes[0].succeeded)
         if not campaign.works and waited > _QUICK_SECONDS and in_vain:
@@ -79,6 +82,11 @@ def _widths(campaign: Campaign) -> Iterator[int]:
         # Python's own HTTP server drops a sixth connection that waits.
         return repeat(4)
     return chain((16, 96, 256), repeat(512))
+
+
+def _fitting(outcomes: list[Outcome]) -> int:
+    """How many replies as large as these may be held at once."""
+    return max(1, _BATCH_BYTES // max(1, *(each.reply.size for each in outcomes)))
 
 
 def _permitted(campaign: Campaign, trials: Iterator[Trial]) -> Iterator[Trial]:

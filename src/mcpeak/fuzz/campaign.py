@@ -21,7 +21,7 @@ from mcpeak.fuzz.replays import Replays
 from mcpeak.fuzz.run import Run
 from mcpeak.fuzz.successes import SuccessOracle
 from mcpeak.fuzz.traits import Blacklist
-from mcpeak.fuzz.trials import Outcome, Trial
+from mcpeak.fuzz.trials import Outcome, Trial, bare
 from mcpeak.options.fuzz import EXAMPLES
 from mcpeak.probing.policy import hint
 from mcpeak.probing.subject import input_schema
@@ -45,7 +45,7 @@ _HISTORY = 400
 
 
 class Campaign:
-    """The constructor raises SchemaError. `history` holds the first inputs and their outcomes."""
+    """The constructor raises SchemaError. `history` holds the first inputs and their fates."""
 
     def __init__(self, run: Run, tool: JsonObject) -> None:
         self.run = run
@@ -265,7 +265,7 @@ class Campaign:
 
     async def judge(self, batch: list[Trial], outcomes: list[Outcome]) -> None:
         faults_of, room = self.oracle.faults, _HISTORY - len(self.history)
-        self.history += islice(zip(batch, outcomes, strict=True), max(0, room))
+        self.history += islice(zip(batch, map(bare, outcomes), strict=True), max(0, room))
         if self.observer:
             await self.observer(batch[0], outcomes[0])
         for trial, outcome in zip(batch, outcomes, strict=True):

@@ -143,9 +143,10 @@ async def hold_to_read_only(campaigns: list[Campaign], state: State, before: Sna
     run.ledger.check(rules.READ_ONLY.id, "passed")
     found = _of_substance(state.changes(before, after))
     known = {proof.tool for proof in run.proofs if proof.fault.message == _WRITES}
-    # A restart changes the state too.
-    suspects = [c for c in campaigns if not (c.limited or c.losses or c.name in known)]
-    if not (found and suspects):
+    # A restart changes the state too. The others are each tested alone later.
+    explained = any(c.losses or c.name in known for c in campaigns)
+    suspects = [c for c in campaigns if not c.limited]
+    if explained or not (found and suspects):
         return after
     with run.driver.uncounted():
         sources = list(dict.fromkeys(change.source for change in found))[:3]

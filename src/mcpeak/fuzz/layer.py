@@ -243,9 +243,12 @@ class _Fuzzer:
         if self.run.options.examples is not None and self.run.options.examples < _SECOND_LOOK:
             return
         for campaign in campaigns:
+            started = time.monotonic()
             sent = await campaign.send_huge(_MEGABYTE, fields)
-            if sent and largest:
-                largest -= await campaign.send_huge(10 * _MEGABYTE, 1)
+            # Ten times as much would only wait out the timeout.
+            if sent and largest and time.monotonic() - started < self.run.driver.timeout / 10:
+                with self.run.driver.uncounted():
+                    largest -= await campaign.send_huge(10 * _MEGABYTE, 1)
 
     async def _narrow_repeats(self) -> None:
         """A fault that a new process shows too needs no other tool's calls for its repeat."""

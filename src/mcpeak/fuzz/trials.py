@@ -60,6 +60,14 @@ class Outcome(Struct, gc=False):
         return self.fate == "replied" and self.reply.refused
 
 
+_BARE_REPLIES = {refused: Reply({"result": {"isError": refused}}) for refused in (False, True)}
+
+
+def bare(outcome: Outcome) -> Outcome:
+    """Only whether the call was answered or refused: a reply may take megabytes."""
+    return Outcome(_BARE_REPLIES[outcome.refused], outcome.fate)
+
+
 class Fault(Struct, frozen=True):
     """Two sightings with one rule and one `key` are the same fault.
 

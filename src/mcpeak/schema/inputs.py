@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from functools import cached_property
+from functools import cache, cached_property
 from itertools import chain, islice
 
 from mcpeak.schema.combinations import array_edges, deepened, in_turn, object_edges
@@ -24,6 +24,12 @@ _DEPTH = 5
 _KNOWN = 24
 # No order of these makes a host, a path outside, or a second command in a shell.
 _PIECES = (*"aaeZ019   ,-_%#{}", "é", "ß", "😀", "漢", "\u0301", "\u200b", "\t", "example")
+
+
+@cache
+def _filler(size: int) -> str:
+    """One copy serves every tool."""
+    return "x" * size
 
 
 class Inputs:
@@ -82,7 +88,7 @@ class Inputs:
             shape = slot.shape
             free = shape.enum is None and not shape.format and not shape.guarded
             if shape.type == "string" and free and size <= shape.max_size:
-                case = case_at(slot, "huge", "x" * size, f"length {size}")
+                case = case_at(slot, "huge", _filler(size), f"length {size}")
                 if self.space.validator.is_valid(case.value):
                     yield case
 
