@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import gc
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any, TypeVar
 
 import msgspec
@@ -149,3 +149,8 @@ def format_path(path: Iterable[str | int], root: str = "$") -> str:
 
 def shorten(text: str, length: int = 200) -> str:
     return text if len(text) <= length else f"{text[:length]}… ({len(text):,} characters)"
+
+
+def first_few(items: Sequence[str], limit: int) -> list[str]:
+    """The first `limit`, and a last one that counts the rest."""
+    return [*items[:limit], *[f"and {len(items) - limit:,} more"] * (len(items) > limit)]

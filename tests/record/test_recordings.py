@@ -8,7 +8,7 @@ import threading
 
 import pytest
 
-from mcpeak.api.recording import recording_contents
+from mcpeak.formats.recording.files import load_recording
 from tests.record.helpers import GET, case, outcome, recording, suite
 from tests.record.origin import COOKIE, ISSUED_TOKEN, PAGE_TOKEN, SHAPED
 from tests.support.cli import MCPEAK, mcpeak
@@ -76,7 +76,7 @@ def test_any_method_status_and_body_replays_to_the_byte(tls, server, tmp_path):
     tls.seen.clear()
     run = mcpeak(*words, "--session", "one.json", "--determinism", *server)
     assert (run.status, tls.seen) == (0, []), run
-    outcomes = {call["outcome"] for call in recording_contents("one.json")}
+    outcomes = {call.response.end for call in load_recording("one.json")}
     assert outcomes == {"complete", "cut", "open"}
 
 
@@ -163,7 +163,8 @@ def test_an_interrupted_run_keeps_its_calls(number, plain, server, tmp_path):
     with subprocess.Popen(command, stdout=subprocess.DEVNULL) as process:
         wait_until(lambda: len(plain.seen) == 2)
         process.send_signal(number)
-    assert [call["outcome"] for call in recording_contents("r.json")] == ["complete", "silent"]
+    answered, silent = load_recording("r.json")
+    assert (answered.response.end, silent.response, silent.silent) == ("complete", None, True)
 
 
 @pytest.mark.parametrize("greets", [False, True])

@@ -12,13 +12,12 @@ from msgspec.structs import replace
 
 from mcpeak.api.isolation import sandbox_of
 from mcpeak.errors import McpeakError, MissingExtra, UsageError, WireError
-from mcpeak.formats.files import PathLike
 from mcpeak.options.record import Fault, RecordOptions
 from mcpeak.options.settings import Settings
 from mcpeak.probing.policy import hint
 from mcpeak.probing.subject import Subject
 from mcpeak.report.ledger import Ledger
-from mcpeak.values import JsonObject, compact, shorten
+from mcpeak.values import compact, shorten
 from mcpeak.wire.server import Server
 
 if TYPE_CHECKING:
@@ -139,28 +138,3 @@ async def _steady_state(subject: Subject) -> dict[str, str]:
     """Without the answers that change by themselves."""
     first, second = await _state(subject), await _state(subject)
     return dict(sorted(first.items() & second.items()))
-
-
-def recording_contents(path: PathLike) -> list[JsonObject]:
-    """Each call, for showing: bodies are text, cut to a report's size, or a count of bytes."""
-    from mcpeak import limits
-    from mcpeak.formats.recording.files import load_recording
-    from mcpeak.formats.recording.model import Body
-
-    def shown(body: Body | None) -> str:
-        if body and body.base64 is not None:
-            return f"({len(body.base64):,} bytes)"
-        return shorten(body.data.decode(), limits.CASE_BODY_BYTES) if body else ""
-
-    return [
-        {
-            "method": call.request.method,
-            "url": call.request.url,
-            "requestBody": shown(call.request.body),
-            "status": answer.status if (answer := call.response) else None,
-            "outcome": answer.end if answer else "silent" if call.silent else "unreachable",
-            "headers": answer.headers if answer else [],
-            "body": shown(answer.body if answer else None),
-        }
-        for call in load_recording(path)
-    ]

@@ -17,7 +17,7 @@ from mcpeak.report.findings import Table
 from mcpeak.report.ledger import Ledger
 from mcpeak.report.terminal import counted
 from mcpeak.schema.validation import SchemaError, Validator
-from mcpeak.values import Json, JsonObject, as_object, compact, equal, shorten
+from mcpeak.values import Json, JsonObject, as_object, compact, equal, first_few, shorten
 
 NO_TOOL = "(no tool)"
 _ROWS_SHOWN = 15
@@ -183,5 +183,4 @@ def _argument_fault(tool: JsonObject, case: Case, arguments: Json) -> str | None
 
 
 def _quote(queries: list[str]) -> str:
-    more = [f"and {len(queries) - _QUERIES_SHOWN} more"] * (len(queries) > _QUERIES_SHOWN)
-    return "\n".join([*(compact(shorten(query)) for query in queries[:_QUERIES_SHOWN]), *more])
+    return "\n".join(first_few([compact(shorten(query)) for query in queries], _QUERIES_SHOWN))

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
@@ -12,6 +11,7 @@ from mcpeak.evals.scoring import Pick
 from mcpeak.formats.cases import Case
 from mcpeak.models.embedding import Embedder
 from mcpeak.values import JsonObject, as_text
+from mcpeak.words import split_words
 
 # Below this similarity to every tool, a query that should get no tool counts as getting none.
 _UNRELATED = 0.25
@@ -27,7 +27,7 @@ class Ranker:
     def __init__(self, embedder: Embedder, tools: Sequence[JsonObject]) -> None:
         self._embedder = embedder
         self._names = [tool["name"] for tool in tools]
-        names = [_words(name) for name in self._names]
+        names = [" ".join(split_words(name)) or name for name in self._names]
         about = [
             as_text(tool.get("description")) or name
             for tool, name in zip(tools, names, strict=True)
@@ -57,7 +57,3 @@ class Ranker:
                     rarity = np.log1p(len(self._names) / (1 + seen_in))
                     scores = similarity + rarity @ matches / rarity.sum()
                 yield Pick(self._names[int(scores.argmax())])
-
-
-def _words(name: str) -> str:
-    return " ".join(re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|[^\W_a-zA-Z]+", name)).lower() or name

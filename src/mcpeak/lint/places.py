@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from mcpeak.values import JsonPath, shorten
+from mcpeak.values import JsonPath, first_few, shorten
 
 _SHOWN = 5
 
@@ -16,5 +16,4 @@ def pointer(field: str, path: JsonPath) -> str:
 
 
 def listed(places: Sequence[str]) -> str:
-    more = [f"and {len(places) - _SHOWN:,} more"] * (len(places) > _SHOWN)
-    return "\n".join([*places[:_SHOWN], *more])
+    return "\n".join(first_few(places, _SHOWN))

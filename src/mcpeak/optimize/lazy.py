@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections import Counter
 
 from mcpeak.formats.overlay import CALLERS, DESCRIBE, SEARCH, Effect, effect_of
-from mcpeak.formats.overlay_words import split_words, stems
 from mcpeak.values import JsonObject, as_object
+from mcpeak.words import split_words, stems
 
 # A model searches only for what it has reason to expect, so it gets names or else topics.
 _NAMED_UP_TO = 20

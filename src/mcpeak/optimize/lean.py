@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections import Counter
 
 from mcpeak.formats.overlay import Change
-from mcpeak.formats.overlay_words import split_words, stems
 from mcpeak.optimize.lossless import SCHEMAS
 from mcpeak.optimize.prose import Prose, is_guarded, restates, sentences
 from mcpeak.schema.walk import rewrite, subschemas
 from mcpeak.values import Json, JsonObject, JsonPath, as_list, as_object, as_text, format_path
+from mcpeak.words import split_words, stems
 
 # A parameter that recurs is described once. A sentence must be in more tools to be boilerplate.
 _SHARED_SENTENCE = 3

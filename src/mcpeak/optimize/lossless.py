@@ -5,10 +5,10 @@ from __future__ import annotations
 from urllib.parse import unquote
 
 from mcpeak.formats.overlay import Change
-from mcpeak.formats.overlay_words import split_words
 from mcpeak.optimize.meaning import DEFINITIONS, Meaning
 from mcpeak.schema.walk import rewrite
 from mcpeak.values import Json, JsonObject, JsonPath, format_path
+from mcpeak.words import split_words
 
 SCHEMAS = ("inputSchema", "outputSchema")
 # What generators add to a function's name to make the title of its schema.

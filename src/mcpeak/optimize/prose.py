@@ -5,8 +5,8 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Collection, Mapping
 
-from mcpeak.formats.overlay_words import stems
 from mcpeak.values import Json, JsonObject, as_list, compact
+from mcpeak.words import stems
 
 # Warnings, advice on when to use a tool, and constraints on a value. A sentence with one stays.
 _ADVICE = (

@@ -11,7 +11,7 @@ from mcpeak.perf.rules import REPEATED_REQUEST, SEQUENTIAL
 from mcpeak.record.traffic import Transfer
 from mcpeak.report.findings import Rule
 from mcpeak.report.latency import milliseconds
-from mcpeak.values import Json, compact, shorten
+from mcpeak.values import Json, compact, first_few, shorten
 
 _LISTED = 5
 _BYTES_READ = 1 << 20
@@ -36,7 +36,7 @@ def waste_in(transfers: list[Transfer], arguments: Json) -> Iterator[tuple[Rule,
 def _listed(transfers: list[Transfer]) -> str:
     """A query may hold a credential, under any name."""
     lines = [f"{each.method} {shorten(each.url.partition('?')[0])}" for each in transfers]
-    return "\n".join(lines[:_LISTED] + ["…"] * (len(lines) > _LISTED))
+    return "\n".join(first_few(lines, _LISTED))
 
 
 def _succeeded(transfer: Transfer) -> bool:

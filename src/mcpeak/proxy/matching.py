@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from mcpeak.formats.overlay import PINNED, Overlay, digests
 from mcpeak.masking import MASK
-from mcpeak.values import Json, JsonObject, as_object, compact, shorten
+from mcpeak.values import Json, JsonObject, as_object, compact, first_few, shorten
 from mcpeak.wire.revisions import Revision
 
 _SHOWN = 5
@@ -24,8 +24,7 @@ class Match(Struct):
     @property
     def complaint(self) -> str:
         found = [*self.changes, *(f"{_quoted(tool['name'])} is new" for tool in self.added)]
-        more = f"; and {len(found) - _SHOWN} more" * (len(found) > _SHOWN)
-        listed = "; ".join(found[:_SHOWN]) + more
+        listed = "; ".join(first_few(found, _SHOWN))
         return f"The overlay no longer matches the server: {listed}." if found else ""
 
 

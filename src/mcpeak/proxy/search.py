@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections import Counter, defaultdict
 from math import log
 
-from mcpeak.formats.overlay_words import stems
 from mcpeak.schema.walk import subschemas
 from mcpeak.values import JsonObject, as_list, as_text
+from mcpeak.words import stems
 
 _SHOWN = 8
 _SATURATION = 1.5

@@ -13,7 +13,7 @@ from mcpeak.probing.repeat import flag
 from mcpeak.probing.subject import Subject
 from mcpeak.report.findings import Finding, Rule
 from mcpeak.sandbox.effects import EFFECTS_LOG, STARTUP_LOG, Effect
-from mcpeak.values import JsonObject, shorten
+from mcpeak.values import JsonObject, first_few, shorten
 
 _SHOWN = 5
 # The rules of other layers that see these faults too, with less proof.
@@ -114,8 +114,7 @@ def steady(text: str) -> str:
 
 def listed(effects: Iterable[Effect]) -> str:
     lines = sorted({f"{effect.action} {_subject_of(effect)}" for effect in effects})
-    more = [f"and {len(lines) - _SHOWN} more"] if len(lines) > _SHOWN else []
-    return "\n".join([*map(shorten, lines[:_SHOWN]), *more])
+    return "\n".join(map(shorten, first_few(lines, _SHOWN)))
 
 
 def pattern_for(effects: Iterable[Effect]) -> str:

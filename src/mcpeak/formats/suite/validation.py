@@ -26,13 +26,6 @@ def problems_of(suite: Json) -> list[Problem]:
     return checker.problems
 
 
-def fits_subset(schema: Json) -> bool:
-    """Whether `bodyMatchesSchema` and `structuredContentMatchesSchema` can take `schema`."""
-    checker = _Checker()
-    checker.kinds["subset"](schema, ())
-    return not checker.problems
-
-
 def is_whole(value: Json) -> bool:
     return type(value) is int or (type(value) is float and value.is_integer())
 

@@ -1,11 +1,13 @@
-"""The words of tool definitions, in the form in which they are compared and searched."""
+"""The words of names and prose, in the form in which they are compared and searched."""
 
 from __future__ import annotations
 
 import re
 from functools import lru_cache
 
-_WORD = re.compile(r"[A-Z]{2,}s\b|[A-Z]+(?![a-z])|[A-Z]?[a-z]+|[0-9]+|[^\W\x00-\x7f]+")
+_WORD = re.compile(
+    r"[Ii][Pp]v[46]|[A-Z]{2,}s(?![a-z])|[A-Z]+(?![a-z])|[A-Z]?[a-z]+|[0-9]+|[^\W\x00-\x7f]+"
+)
 _ENDING = re.compile(r"(?<=...)(?:ations?|ions?|ing|ed|(?<![su])s)$")
 _GRAMMAR = frozenset(
     "a an the of to for in on at by from with into as is are be been being it its this that "
@@ -16,6 +18,11 @@ _GRAMMAR = frozenset(
 def split_words(text: str) -> list[str]:
     """Of prose and of names, such as `getUserID` or `repo_path`."""
     return [word.lower() for word in _WORD.findall(text)]
+
+
+def words_of(name: str) -> list[str]:
+    """The ASCII words at the start of a name or phrase, to look up in English vocabularies."""
+    return [word for word in split_words(name[:400]) if word.isascii()]
 
 
 def stems(text: str) -> list[str]:
