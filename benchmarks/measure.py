@@ -54,7 +54,7 @@ class Bench:
     def measure(self, *commands: Command, repeats: int = 9) -> list[Sample]:
         """One sample for each command. The first round only warms the caches."""
         rounds = [
-            [self._run(command) for command in commands]
+            [self.run(command) for command in commands]
             for _ in range(1 + (self.repeats or repeats))
         ]
         return [
@@ -66,7 +66,7 @@ class Bench:
             for runs in zip(*rounds[1:], strict=True)
         ]
 
-    def _run(self, command: Command) -> Sample:
+    def run(self, command: Command) -> Sample:
         argv = [str(word) for word in command.argv]
         output, errors = self.folder / ".stdout", self.folder / ".stderr"
         with subprocess.Popen(
