@@ -114,3 +114,20 @@ def test_in_the_sandbox_a_file_left_behind_is_half_done_work(undo, rules, plain,
     cases = suite(tmp_path, case("order", error=True, fault="cut"))
     run = mcpeak("test", cases, "--sandbox", "--json", *server)
     assert outcome(run) == (len(rules), rules), run
+
+
+def test_a_call_that_was_cancelled_stays_under_the_fault(plain, tmp_path):
+    body = f"""
+@server.tool()
+def late():
+    time.sleep(0.4)
+    try:
+        return get("{plain.url}/echo", "POST", "tea")
+    except Exception:
+        return "Queued."
+"""
+    run, _ = check(
+        "502", ["--", *kit_server(tmp_path, GET + body, threads=True)], "--examples", "1"
+    )
+    assert run.json["summary"]["calls"] > 0
+    assert plain.seen == []

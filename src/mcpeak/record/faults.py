@@ -19,7 +19,6 @@ from mcpeak.report.findings import Finding, Rule
 from mcpeak.report.ledger import Ledger
 from mcpeak.values import Json, as_object, as_text, compact
 from mcpeak.wire.client import Client
-from mcpeak.wire.connection import Tap
 from mcpeak.wire.messages import Frame, Reply
 
 _HAPPENED = {
@@ -92,8 +91,15 @@ class Faults:
         self._chosen: Fault | None = None
         self._expected = False
         self._open: list[Trial] = []
-        interceptor.fault = lambda: self._open[-1].fault if self._open else self._chosen
+        self._lingering: Fault | None = None
+        interceptor.fault = self._current
         interceptor.on_transfer.append(self._see_transfer)
+
+    def _current(self) -> Fault | None:
+        return self._open[-1].fault if self._open else self._chosen or self._lingering
+
+    def let_start(self) -> None:
+        self._lingering = None
 
     @asynccontextmanager
     async def breaking(self, fault: Fault, *, expected: bool = False) -> AsyncIterator[None]:
@@ -106,7 +112,7 @@ class Faults:
             self._chosen, self._expected = None, False
             self._interceptor.end_delays()
 
-    def watch(self, client: Client) -> Tap:
+    def watch(self, client: Client) -> None:
         def tap(frame: Frame) -> None:
             if not (frame.sent and (self._chosen or self.standing)):
                 return
@@ -118,7 +124,7 @@ class Faults:
             if is_call and (call := client.connection.pending.get(message["id"])):
                 self._begin(as_object(message.get("params")), call.reply)
 
-        return tap
+        client.connection.taps.append(tap)
 
     def _begin(self, params: dict[str, Json], reply: asyncio.Future[Reply]) -> None:
         judged = bool(self._chosen or self.judge_all)
@@ -140,6 +146,9 @@ class Faults:
     def _end(self, trial: Trial, reply: asyncio.Future[Reply]) -> None:
         self._open = [other for other in self._open if other is not trial]
         self.last = trial
+        if self.standing and (reply.cancelled() or reply.exception()):
+            # A call that was given up may still be running, until the server starts anew.
+            self._lingering = "refuse"
         if not self._open:
             self._interceptor.end_delays()
         if not (trial.judged and trial.broken) or reply.cancelled():

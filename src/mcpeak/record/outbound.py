@@ -141,7 +141,7 @@ class Outbound:
         self.interceptor.on_trouble = tape.complain
         gateway.intercept = self.interceptor.take
         server.wrap = self._wrap
-        server.watchers.append(self.faults.watch)
+        server.on_client.append(self.faults.watch)
 
     def prepare_for_timing(self) -> None:
         """Let calls be repeated, and pay for our own start before the clock runs."""
@@ -151,6 +151,7 @@ class Outbound:
             _ = self.interceptor.origins.session
 
     async def _wrap(self, launch: Launch) -> Launch:
+        self.faults.let_start()
         if self.tape.player:
             self.tape.player.rewind_finished()
         launch = replace(launch, env=self.interceptor.authority.trusted_in(launch.env))

@@ -49,8 +49,8 @@ class Server:
 
     Hooks, to be set before connecting: `taps` see every frame as it passes. Each of `watchers`
     makes a tap for a client once its revision is known, which first sees the opening frames of
-    that era. `wrap` replaces each launch, and `on_process` hears of each process. `transport`
-    makes transports in place of the target.
+    that era. `wrap` replaces each launch. `on_process` hears of each process, and `on_client` of
+    each client, unwatched ones too. `transport` makes transports in place of the target.
     """
 
     def __init__(self, target: Target, *, timeout: float = limits.CALL_SECONDS) -> None:
@@ -60,6 +60,7 @@ class Server:
         self.watchers: list[Watcher] = []
         self.wrap: Wrapper | None = None
         self.on_process: list[Callable[[Process], None]] = []
+        self.on_client: list[Callable[[Client], None]] = []
         self.authorizer: Authorizer | None = None
         self.transport = target.transport
         self.instances: list[Instance] = []
@@ -185,6 +186,8 @@ class Server:
         client = Client(connection, self.timeout, answers)
         self.clients = [other for other in self.clients if not other.connection.closed]
         self.clients.append(client)
+        for listener in self.on_client:
+            listener(client)
         await connection.transport.open(connection)
         return client
 
