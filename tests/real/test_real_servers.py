@@ -19,7 +19,7 @@ QUICK_TOOLS = ("echo", "get-sum", "get-structured-content", "get-annotated-messa
 
 @dataclass
 class Subject:
-    """A server, and a call whose text is known to hold `answer`."""
+    """A server, a call whose text is known to hold `answer`, and the server's true `defects`."""
 
     target: list
     tool: str
@@ -28,6 +28,7 @@ class Subject:
     revision: str = LEGACY
     prefix: list = field(default_factory=list)
     only: tuple = ()
+    defects: tuple = ()
 
     def run(self, *args):
         return mcpeak(*args, "--json", *self.target, prefix=self.prefix)
@@ -38,19 +39,22 @@ def published(name, folder):
         case ["memory"]:
             entity = {"type": "entity", "name": "tea", "entityType": "drink", "observations": []}
             (folder / "memory.jsonl").write_text(json.dumps(entity))
-            return Subject(["--", *real.memory(folder)], "search_nodes", {"query": "tea"}, "drink")
+            call = "search_nodes", {"query": "tea"}, "drink"
+            return Subject(["--", *real.memory(folder)], *call, defects=("fuzz/lost-write",))
         case ["filesystem"]:
             (folder / "note.txt").write_text("Ðé漢", encoding="utf-8")
             path = {"path": str(folder / "note.txt")}
             return Subject(["--", *real.filesystem(folder)], "read_text_file", path, "Ðé漢")
         case ["time"]:
-            zone = {"timezone": "Asia/Tokyo"}
-            return Subject(["--", *real.time()], "get_current_time", zone, "+09:00", MODERN)
+            call = "get_current_time", {"timezone": "Asia/Tokyo"}, "+09:00"
+            return Subject(["--", *real.time()], *call, MODERN, defects=("fuzz/internal-path",))
         case ["everything", "stdio"]:
             return Subject(["--", *real.everything()], "get-sum", TERMS, "42", only=QUICK_TOOLS)
         case ["everything", transport]:
             target = real.everything_over_http(transport)
-            return Subject(target, "get-sum", TERMS, "42", prefix=real.offline(), only=QUICK_TOOLS)
+            defects = ("conform/origin-checked", *["conform/session-ended"] * (transport != "sse"))
+            rest = {"only": QUICK_TOOLS, "defects": defects}
+            return Subject(target, "get-sum", TERMS, "42", prefix=real.offline(), **rest)
 
 
 def ordinary(name, folder, running):
@@ -131,9 +135,12 @@ def test_a_suite_gets_the_right_verdicts(subject, tmp_path):
     assert verdicts == ["passed", "failed", "passed", "failed", "passed"]
 
 
-def test_check_calls_tools_and_raises_no_false_alarm(subject):
+def test_check_calls_tools_and_raises_no_false_alarm(subject, tmp_path):
+    fixtures = {"schemaVersion": 1, "tools": {subject.tool: subject.input}}
+    (tmp_path / "mcpeak.fixtures.json").write_text(json.dumps(fixtures))
     run = subject.run("check", *(f"--tool={name}" for name in subject.only))
-    assert run.status == 0, run
+    failing = {f["ruleId"] for f in run.json["findings"] if f["severity"] in ("high", "medium")}
+    assert (run.status, failing) == (1 if subject.defects else 0, set(subject.defects)), run
     assert run.json["summary"]["calls"] > 0
     assert subject.revision in run.json["server"]["revisions"]
     assert subject.tool not in {skip.get("tool") for skip in run.json["skipped"]}
