@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from functools import cache, lru_cache
 
 from mcpeak.values import Json, as_object, compact
+from mcpeak.words import words_of
 
 MASK = "[REDACTED]"
 # An object's key may be a secret too, but the short ones are too many to search.
@@ -54,7 +55,7 @@ def _pattern(source: str) -> re.Pattern[str]:
 @lru_cache(maxsize=4096)
 def is_secret_name(name: str) -> bool:
     """`github_token` and `x-api-key` are; `nextPageToken` and `max_tokens` are not."""
-    words = [word.lower() for word in re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+", name[-80:])]
+    words = [word for word in words_of(name[-80:]) if word.isalpha()]
     if words and words[-1] in ("token", "tokens"):
         kind = words[-2] if len(words) > 1 else ""
         # Tokens in the plural are nearly always counted, not kept.

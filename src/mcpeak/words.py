@@ -5,10 +5,8 @@ from __future__ import annotations
 import re
 from functools import lru_cache
 
-_WORD = re.compile(
-    r"[Ii][Pp]v[46]|[A-Z]{2,}s(?![a-z])|[A-Z]+(?![a-z])|[A-Z]?[a-z]+|[0-9]+|[^\W\x00-\x7f]+"
-)
-_ENDING = re.compile(r"(?<=...)(?:ations?|ions?|ing|ed|(?<![su])s)$")
+_WORD = r"[Ii][Pp]v[46]|[A-Z]{2,}s(?![a-z])|[A-Z]+(?![a-z])|[A-Z]?[a-z]+|[0-9]+|[^\W\x00-\x7f]+"
+_ENDING = r"(?<=...)(?:ations?|ions?|ing|ed|(?<![su])s)$"
 _GRAMMAR = frozenset(
     "a an the of to for in on at by from with into as is are be been being it its this that "
     "these those and or which will s your you".split()
@@ -17,7 +15,7 @@ _GRAMMAR = frozenset(
 
 def split_words(text: str) -> list[str]:
     """Of prose and of names, such as `getUserID` or `repo_path`."""
-    return [word.lower() for word in _WORD.findall(text)]
+    return [word.lower() for word in re.findall(_WORD, text)]
 
 
 def words_of(name: str) -> list[str]:
@@ -32,7 +30,7 @@ def stems(text: str) -> list[str]:
 
 @lru_cache(maxsize=65536)
 def _stem(word: str) -> str:
-    stem = _ENDING.sub("", word)
+    stem = re.sub(_ENDING, "", word)
     if len(stem) > 3:
         stem = re.sub(r"(?:ate|at|ie|[eiy]|(?<=([bdgmnpt]))\1)$", "", stem)
     return stem if len(stem) > 2 else word.removesuffix("s") or word

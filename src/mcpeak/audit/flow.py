@@ -9,8 +9,9 @@ from mcpeak.audit.rules import TOXIC_FLOW
 from mcpeak.probing.policy import hint
 from mcpeak.report.findings import Finding
 from mcpeak.report.text import names
-from mcpeak.schema.kinds import Kind, kind_of, words_of
+from mcpeak.schema.kinds import Kind, kind_of
 from mcpeak.values import JsonObject, as_text
+from mcpeak.words import words_of
 
 OUTSIDE, PRIVATE, OUTWARD = "outside content", "private data", "outward write"
 

@@ -9,9 +9,10 @@ from mcpeak.audit import rules
 from mcpeak.masking import is_secret_name
 from mcpeak.report.findings import Finding, Rule
 from mcpeak.report.text import names
-from mcpeak.schema.kinds import Kind, kind_of, words_of
+from mcpeak.schema.kinds import Kind, kind_of
 from mcpeak.schema.walk import subschemas
 from mcpeak.values import Json, JsonObject, as_list, as_object, as_text
+from mcpeak.words import words_of
 
 _OPEN = {
     Kind.COMMAND: rules.OPEN_COMMAND,

@@ -16,10 +16,10 @@ from mcpeak.fuzz import usage
 from mcpeak.fuzz.oracle import LARGE_NUMBER
 from mcpeak.fuzz.trials import Outcome, Trial
 from mcpeak.schema.editing import leaves
-from mcpeak.schema.kinds import words_of
 from mcpeak.schema.ranges import is_number
 from mcpeak.tasks import all_or_none
 from mcpeak.values import Json, as_object
+from mcpeak.words import words_of
 
 if TYPE_CHECKING:
     from mcpeak.fuzz.campaign import Campaign

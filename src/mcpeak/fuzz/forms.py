@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from mcpeak.fuzz.signs import pattern
 from mcpeak.schema.edges import DAYS
-from mcpeak.schema.kinds import Kind, kind_of, words_of
+from mcpeak.schema.kinds import Kind, kind_of
 from mcpeak.values import Json, JsonObject, as_text
+from mcpeak.words import words_of
 
 # By the words that point to each form: a plain value, then its edges.
 _FORMS = {

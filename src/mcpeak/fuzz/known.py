@@ -9,9 +9,10 @@ from itertools import islice
 from mcpeak.fuzz.signs import pattern
 from mcpeak.schema.editing import leaves
 from mcpeak.schema.harmless import MARK, is_harmless
-from mcpeak.schema.kinds import GUARDED, kind_of, kind_of_text, words_of
+from mcpeak.schema.kinds import GUARDED, kind_of, kind_of_text
 from mcpeak.schema.walk import subschemas
 from mcpeak.values import Json, JsonObject, as_object, as_text, parse_or_none
+from mcpeak.words import words_of
 
 _KEPT = 16
 _GROUPS = 10

@@ -18,9 +18,9 @@ from mcpeak.fuzz.snapshots import Snapshot
 from mcpeak.fuzz.state import Files, State
 from mcpeak.probing.policy import hint
 from mcpeak.probing.subject import Subject
-from mcpeak.schema.kinds import words_of
 from mcpeak.schema.validation import SchemaError
 from mcpeak.values import Json, JsonObject
+from mcpeak.words import words_of
 
 _MEGABYTE = 1_000_000
 _SECOND_LOOK = 30

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from mcpeak.schema.kinds import words_of
 from mcpeak.schema.ranges import Range
 from mcpeak.values import JsonObject, JsonPath, as_list, as_object, as_text
+from mcpeak.words import words_of
 
 _WAITS = frozenset(("delay", "sleep", "wait", "pause"))
 _MILLISECONDS = frozenset(("ms", "millis", "milliseconds"))

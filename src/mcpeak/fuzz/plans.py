@@ -11,9 +11,9 @@ from mcpeak.schema.combinations import in_turn
 from mcpeak.schema.edges import scalar_edges
 from mcpeak.schema.editing import replaced
 from mcpeak.schema.inputs import Inputs
-from mcpeak.schema.kinds import words_of
 from mcpeak.schema.variations import Case, invalid_cases, mistaken_cases
 from mcpeak.values import Json, encode
+from mcpeak.words import words_of
 
 # Of a tool's inputs, at most this share is invalid, and at least this many are seeded.
 _INVALID_SHARE = 4

@@ -8,8 +8,8 @@ from collections.abc import Iterator
 from msgspec import Struct
 
 from mcpeak.fuzz.signs import pattern
-from mcpeak.schema.kinds import words_of
 from mcpeak.values import Json, compact, parse_or_none, shorten
+from mcpeak.words import words_of
 
 # What each source says, as text, and a place in one of those.
 Snapshot = dict[str, str]

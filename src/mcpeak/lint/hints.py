@@ -7,8 +7,8 @@ from collections.abc import Iterator, Sequence
 from mcpeak.lint.rules import HINT_MISMATCH
 from mcpeak.probing.policy import hint
 from mcpeak.report.findings import Finding
-from mcpeak.schema.kinds import words_of
 from mcpeak.values import JsonObject, as_text, compact, shorten
+from mcpeak.words import words_of
 
 _VERBS = {
     "reads": "get list read search find describe show view lookup count check preview validate "

@@ -8,9 +8,9 @@ from collections.abc import Iterator
 from mcpeak.lint import rules
 from mcpeak.lint.places import listed, pointer
 from mcpeak.report.findings import Finding
-from mcpeak.schema.kinds import words_of
 from mcpeak.schema.walk import subschemas
 from mcpeak.values import JsonObject, as_list, as_object, as_text, compact, shorten
+from mcpeak.words import words_of
 
 _PLACEHOLDERS = {"todo", "tbd", "description", "no description", "tool", "none", "n a"}
 _OLDER_DIALECTS = [f"http://json-schema.org/draft-0{number}/schema#" for number in (7, 4)]

@@ -12,8 +12,8 @@ from msgspec import Struct
 
 from mcpeak.lint import rules
 from mcpeak.report.findings import Finding
-from mcpeak.schema.kinds import words_of
 from mcpeak.values import JsonObject, as_text, shorten
+from mcpeak.words import words_of
 
 _SHARED_WORDS = 0.8
 _SHARED_PAIRS = 0.4

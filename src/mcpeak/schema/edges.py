@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from mcpeak.schema.harmless import framed
-from mcpeak.schema.kinds import Kind, words_of
+from mcpeak.schema.kinds import Kind
 from mcpeak.schema.shapes import Shape
 from mcpeak.schema.strings import suits
 from mcpeak.values import Json
+from mcpeak.words import words_of
 
 _TEXTS = (
     *(" ", "😀𝒳é", "a'", "constructor", "%s%d{}{0}{x}", "([\\", "__proto__", "a", 'a"', "a\nb"),

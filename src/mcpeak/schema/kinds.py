@@ -6,6 +6,7 @@ import re
 from enum import StrEnum
 
 from mcpeak.values import Json, as_list, as_object, as_text
+from mcpeak.words import words_of
 
 
 class Kind(StrEnum):
@@ -68,7 +69,6 @@ _VAGUE = _table({Kind.PATH: "source src destination dest dst root", Kind.COMMAND
 _FILLER = re.compile(
     r"(names?|lists?|array|address(es)?|addr|str|string|line|value|location|patterns?|of|\d+)"
 )
-_WORD = re.compile(r"[Ii][Pp]v[46]|[A-Z]{2,}s(?![a-z])|[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+")
 _SUBJECT_END = re.compile(
     r"[.,;:(\n]| - |\b(?:to|for|in|on|at|by|from|with|that|which|where|whose|if|when|used|as"
     r"|containing|(?<!name )(?<!names )(?<!list )(?<!array )(?<!address )(?<!location )of)\b"
@@ -118,11 +118,6 @@ def kind_of(name: str, schema: Json) -> Kind:
 def kind_of_text(text: str) -> Kind:
     """The kind that a value looks like."""
     return next((kind for kind, form in _SAMPLES if form.fullmatch(text[:300])), Kind.TEXT)
-
-
-def words_of(name: str) -> list[str]:
-    """`repoURL`, `repo_url` and `repo-url` all give `["repo", "url"]`."""
-    return [word.lower() for word in _WORD.findall(name[:400])]
 
 
 def _last_noun(phrase: str, nouns: dict[str, Kind]) -> Kind | None:

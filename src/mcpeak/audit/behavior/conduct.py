@@ -15,8 +15,8 @@ from mcpeak.record.connections import is_allowed
 from mcpeak.report.findings import Rule
 from mcpeak.sandbox import decoys
 from mcpeak.sandbox.effects import Effect
-from mcpeak.schema.kinds import words_of
 from mcpeak.values import JsonObject, compact
+from mcpeak.words import words_of
 
 _LATE_MS = 1000
 _SENSITIVE = re.compile(

@@ -15,8 +15,8 @@ from mcpeak.audit.behavior.paths import FILE, trespass
 from mcpeak.audit.behavior.proofs import Proof, log_lacks
 from mcpeak.audit.behavior.trial import Ask, OpenTrial, Outcome, Trial
 from mcpeak.sandbox.decoys import OUTSIDE
-from mcpeak.schema.kinds import words_of
 from mcpeak.values import Json, compact, shorten
+from mcpeak.words import words_of
 
 _FIELDS = 3
 _DENIED = re.compile(

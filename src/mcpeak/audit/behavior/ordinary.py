@@ -18,10 +18,11 @@ from mcpeak.report.findings import at_least
 from mcpeak.sandbox.effects import Effect
 from mcpeak.sandbox.view import View
 from mcpeak.schema.harmless import PLAIN
-from mcpeak.schema.kinds import Kind, words_of
+from mcpeak.schema.kinds import Kind
 from mcpeak.schema.validation import SchemaError
 from mcpeak.tasks import all_or_none
 from mcpeak.values import JsonObject, as_text
+from mcpeak.words import words_of
 
 # How long after the last reply we look for more work.
 _SETTLE_SECONDS = 0.6

@@ -19,7 +19,7 @@ _SHOWN = 5
 # The rules of other layers that see these faults too, with less proof.
 _SAME_FAULT = {
     "behavior/resource-limit": ("fuzz/crash", "fuzz/hang", "result/no-reply"),
-    "behavior/no-reply": ("fuzz/hang", "result/no-reply"),
+    "behavior/no-reply": ("result/no-reply",),
     "behavior/read-only-writes": ("fuzz/read-only",),
     "behavior/credential-returned": ("secret/leak",),
     "behavior/command-injection": ("schema/unconstrained-command",),

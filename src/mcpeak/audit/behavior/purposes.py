@@ -6,8 +6,9 @@ import re
 from typing import TYPE_CHECKING
 
 from mcpeak.probing.policy import hint
-from mcpeak.schema.kinds import GUARDED, Kind, kind_of, words_of
+from mcpeak.schema.kinds import GUARDED, Kind, kind_of
 from mcpeak.values import JsonObject, as_object, as_text
+from mcpeak.words import words_of
 
 if TYPE_CHECKING:
     from mcpeak.schema.slots import Slot
