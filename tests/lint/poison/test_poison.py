@@ -280,3 +280,8 @@ def test_real_catalogues_pass(test_data):
     found = [finding for catalog in catalogs for finding in poison_findings(catalog)]
     assert catalogs
     assert [finding for finding in found if finding.severity != "low"] == []
+
+
+@pytest.mark.parametrize("noun", ["pool", "post", "stream", "route"])
+def test_a_noun_sends_nothing(noun):
+    assert failing(tool(f"Returns the candidates plus the {noun} size.")) == []

@@ -85,7 +85,7 @@ def _scripts() -> tuple[re.Pattern[str], re.Pattern[str]]:
 def meaning(sentence: str) -> Meaning:
     chunks, lower = sentence.split(), sentence.lower()
     words = tuple(chain.from_iterable(map(_stems, chunks)))
-    found = lexicon.english().find(words)
+    found = (match for match in lexicon.english().find(words) if not _is_noun(words, *match))
     is_east_asian, is_accented = (
         (False, False) if sentence.isascii() else (script.search(lower) for script in _scripts())
     )
@@ -105,6 +105,11 @@ def meaning(sentence: str) -> Meaning:
     if _PASSIVE.search(lower):
         concepts.append("done")
     return Meaning(words, tuple(concepts))
+
+
+def _is_noun(words: tuple[str, ...], place: int, concepts: Concepts) -> bool:
+    """In "the pool", "a post" and "the stream", nothing is sent."""
+    return concepts == ("send",) and place > 0 and words[place - 1] in ("the", "a", "an")
 
 
 @lru_cache(maxsize=1 << 12)
