@@ -8,7 +8,7 @@ from mcpeak.api.inspect import connect, describe
 from mcpeak.cli import output
 from mcpeak.cli.parser import Arguments
 from mcpeak.errors import UsageError, did_you_mean
-from mcpeak.formats.catalog import load_catalog, named, objects
+from mcpeak.formats.catalog import hint_words, load_catalog, named, objects
 from mcpeak.formats.documents import parse_document
 from mcpeak.formats.targets import masker_for
 from mcpeak.options.settings import Settings
@@ -33,7 +33,6 @@ _LISTS_OF = {
     "resources": ["resources", "resourceTemplates"],
     "prompts": ["prompts"],
 }
-_HINTS = {"readOnlyHint": "read-only", "destructiveHint": "destructive", "openWorldHint": "outside"}
 
 
 class Inspection:
@@ -195,11 +194,15 @@ def _block(block: JsonObject) -> str:
 
 
 def _tool_row(tool: JsonObject) -> list[Json]:
-    schema, hints = as_object(tool.get("inputSchema")), as_object(tool.get("annotations"))
+    schema = as_object(tool.get("inputSchema"))
     required = as_list(schema.get("required"))
     names = [name + "?" * (name not in required) for name in as_object(schema.get("properties"))]
-    marks = [word for key, word in _HINTS.items() if hints.get(key) is True]
-    return [tool.get("name"), ", ".join(names), ", ".join(marks), tool.get("description")]
+    return [
+        tool.get("name"),
+        ", ".join(names),
+        ", ".join(hint_words(tool)),
+        tool.get("description"),
+    ]
 
 
 def _resource_row(resource: JsonObject) -> list[Json]:

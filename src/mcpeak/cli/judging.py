@@ -12,7 +12,7 @@ from mcpeak.cli.parser import Arguments, Parser
 from mcpeak.cli.targets import start_early, targets_of
 from mcpeak.options.fleet import FleetOptions
 from mcpeak.options.record import RecordOptions
-from mcpeak.options.settings import ISOLATING, PROBING, Settings
+from mcpeak.options.settings import PROBING, Settings
 from mcpeak.wire.target import Target
 
 if TYPE_CHECKING:
@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
 def add_probing(parser: Parser) -> None:
     """The flags of a command that calls tools by itself."""
-    parser.add_options(Settings, (*PROBING, *ISOLATING), "which tools get called")
+    parser.add_options(Settings, PROBING, "which tools get called")
     parser.add_options(RecordOptions, title="outbound HTTP")
     parser.add_target()
     parser.add_options(FleetOptions)

@@ -4,16 +4,16 @@ from __future__ import annotations
 
 import argparse
 from collections.abc import Callable, Iterable
-from typing import Any, NoReturn, TypeVar
+from typing import Any, NoReturn
 
 from msgspec.structs import replace
 
 from mcpeak.errors import UsageError, did_you_mean
 from mcpeak.options.base import Option, Options, options_of
 from mcpeak.options.server import ServerOptions
-from mcpeak.options.settings import CONNECTING, JUDGING, Settings
+from mcpeak.options.settings import CONNECTING, ISOLATING, JUDGING, Group, Settings
 
-Group = TypeVar("Group", bound=Options)
+_SERVER = "the server (default: those in mcpeak.toml)"
 
 
 class Arguments(argparse.Namespace):
@@ -57,13 +57,13 @@ class Parser(argparse.ArgumentParser):
         self.own = self.add_argument_group(name)
         self.own.add_argument("-h", "--help", action="help", help="show this help")
         self._groups: list[type[Options]] = []
+        self._sections: dict[str, argparse._ArgumentGroup] = {}
         self._takes_target = False
 
     def add_options(
         self, group: type[Options], fields: Iterable[str] | None = None, title: str | None = None
     ) -> None:
-        section = self.add_argument_group(title) if title else self.own
-        options = options_of(group)
+        section, options = self._section(title), options_of(group)
         if group not in (Settings, ServerOptions, *self._groups):
             self._groups.append(group)
         for field in options if fields is None else fields:
@@ -71,22 +71,30 @@ class Parser(argparse.ArgumentParser):
                 destination = f"{group.__name__}.{field}"
                 section.add_argument(*names, dest=destination, default=argparse.SUPPRESS, **details)
 
+    def _section(self, title: str | None) -> argparse._ArgumentGroup:
+        if title and title not in self._sections:
+            self._sections[title] = self.add_argument_group(title)
+        return self._sections[title] if title else self.own
+
     def add_server(self, title: str) -> None:
         self._takes_target = True
         self.add_options(ServerOptions, title=title)
 
     def add_target(self) -> None:
-        self.add_server("the server (default: those in mcpeak.toml)")
-        section = self._action_groups[-1]
+        self.add_server(_SERVER)
+        section = self._section(_SERVER)
         section.add_argument("--config", metavar="FILE", help="a host's list of servers")
         section.add_argument(
             "--server", action="append", default=[], metavar="NAME", help="one configured server"
         )
         self.add_options(Settings, CONNECTING, "connection")
+        self.add_options(Settings, ISOLATING, "isolation")
 
     def add_reporting(self, fields: Iterable[str] = JUDGING) -> None:
+        if self._takes_target:
+            self.add_options(Settings, ["jobs"], "connection")
         self.add_options(Settings, fields, "report")
-        section = self._action_groups[-1]
+        section = self._section("report")
         section.add_argument("--json", action="store_true", help="print only the report, as JSON")
         section.add_argument("-v", "--verbose", action="store_true", help="show every detail")
 

@@ -4,12 +4,11 @@ from __future__ import annotations
 
 from msgspec import Struct
 
-from mcpeak.formats.documents import (
-    Problem,
-    load_rows,
-)
+from mcpeak.formats.documents import Problem, load_rows
 from mcpeak.formats.files import PathLike
 from mcpeak.values import Json, JsonObject, JsonPath, as_list, as_object, as_text
+
+_HINTS = {"readOnlyHint": "read-only", "destructiveHint": "destructive", "openWorldHint": "outside"}
 
 
 class Catalog(Struct, kw_only=True):
@@ -31,6 +30,12 @@ def objects(items: Json) -> list[JsonObject]:
 
 def named(items: Json) -> list[JsonObject]:
     return [item for item in objects(items) if type(item.get("name")) is str]
+
+
+def hint_words(tool: JsonObject) -> list[str]:
+    """What its annotations declare, for a reader."""
+    hints = as_object(tool.get("annotations"))
+    return [word for key, word in _HINTS.items() if hints.get(key) is True]
 
 
 def load_catalog(path: PathLike) -> Catalog:

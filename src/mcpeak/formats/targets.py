@@ -14,13 +14,14 @@ from mcpeak import limits
 from mcpeak.errors import FileError, UsageError
 from mcpeak.formats.files import read_text
 from mcpeak.masking import MASK, Masker, is_secret_name, secret_values
-from mcpeak.options.base import options_of
+from mcpeak.options.base import chosen
 from mcpeak.options.server import ServerOptions
 from mcpeak.wire.target import SignIn, Target
 
 # As a command's program: the interpreter that mcpeak runs under, activated or not.
 OWN_PYTHON = "{python}"
 
+_SWITCH_WORDS = ("", "true", "false", "none")
 _FOR_PROCESSES = ("arg", "env", "env_file", "cwd")
 _FOR_URLS = ("header_env", "ca_cert", "client_cert", "oauth", "oauth_client_id")
 
@@ -127,16 +128,20 @@ def without_credentials(options: ServerOptions) -> ServerOptions:
         name, _, value = entry.partition("=")
         env.append(name if secret_values({name: value}) or "@" in value else entry)
     command = (*options.command, *options.arg)
-    secrets, mask = _secret_arguments(command), Masker().text
+    secrets, mask = secret_arguments(command), Masker().text
     command = tuple(MASK if word in secrets else mask(word) for word in command)
     return replace(options, env=tuple(env), command=command, arg=(), url=(*map(mask, options.url),))
 
 
-def _secret_arguments(command: Sequence[str]) -> list[str]:
+def secret_arguments(command: Sequence[str]) -> list[str]:
+    """The values of flags with a secret's name, as `--token VALUE` or `--token=VALUE`."""
+    given = [word.split("=", 1) for word in command if "=" in word]
+    given += [[flag, value] for flag, value in pairwise(command) if "=" not in flag]
     return [
         value
-        for flag, value in pairwise(command)
-        if flag.startswith("-") and "=" not in flag and is_secret_name(flag) and value[:1] != "-"
+        for flag, value in given
+        if flag.startswith("-") and is_secret_name(flag)
+        if not (value.startswith("-") or value.lower() in _SWITCH_WORDS)
     ]
 
 
@@ -144,20 +149,21 @@ def flags_of(options: ServerOptions) -> tuple[str, ...]:
     """The arguments that give `options` again, with no credential in them."""
     safe = without_credentials(options)
     flags: list[str] = []
-    for field, option in options_of(ServerOptions).items():
-        value = getattr(safe, field)
-        if field != "command" and value != option.default:
-            for item in value if option.repeats else [value]:
-                flags += [f"--{option.key}", *([] if item is True else [str(item)])]
+    for option, values in chosen(replace(safe, command=())):
+        for value in values:
+            flags += [f"--{option.key}", *([] if value is True else [str(value)])]
     return (*flags, *(["--", *safe.command] if safe.command else []))
+
+
+def stated_secrets(target: Target) -> list[str]:
+    """The credentials in its headers and arguments. A shorter one would be found anywhere."""
+    headers = [part for text in target.headers.values() for part in (text, text.rpartition(" ")[2])]
+    return [value for value in (*headers, *secret_arguments(target.command)) if len(value) >= 4]
 
 
 def masker_for(target: Target) -> Masker:
     """Knows the credentials that we hand to `target`."""
-    masker = Masker(secret_values(target.env))
+    masker = Masker([*secret_values(target.env), *stated_secrets(target)])
     if target.sign_in and target.sign_in.client_secret:
         masker.hide([target.sign_in.client_secret])
-    for value in target.headers.values():
-        masker.hide(part for part in (value, value.rpartition(" ")[2]) if len(part) >= 4)
-    masker.hide(value for value in _secret_arguments(target.command) if len(value) >= 4)
     return masker

@@ -1,5 +1,6 @@
 """How an option is declared, and what follows from its declaration."""
 
+from collections.abc import Iterator
 from functools import cache
 from types import NoneType, UnionType
 from typing import Any, ClassVar, Literal, Union, get_args, get_origin
@@ -8,6 +9,9 @@ from msgspec import Struct
 
 from mcpeak.errors import did_you_mean
 from mcpeak.values import Json, JsonObject, compact
+
+# In seconds.
+LONGEST_WAIT = 86_400
 
 _JSON_TYPES = {bool: "boolean", int: "integer", float: "number", str: "string"}
 _NOUNS = {bool: "true or false", int: "a whole number", float: "a number", str: "text"}
@@ -66,7 +70,7 @@ class Option(Struct, frozen=True):
         if low is not None and not value >= low:
             return f"must be at least {low:g}."
         if high is not None and not value <= high:
-            return f"must be at most {high:g}."
+            return f"must be at most {high:,}."
         return None
 
     def json_schema(self) -> JsonObject:
@@ -102,6 +106,13 @@ def options_of(group: type[Options]) -> dict[str, Option]:
         kind = type(choices[0]) if choices else kind
         found[field] = Option(field, flag, kind, choices, repeats, getattr(defaults, field))
     return found
+
+
+def chosen(group: Options) -> Iterator[tuple[Option, tuple[Json, ...]]]:
+    """Each option that is not at its default, with its value or, where it repeats, values."""
+    for field, option in options_of(type(group)).items():
+        if (value := getattr(group, field)) != option.default:
+            yield option, value if option.repeats else (value,)
 
 
 def sections() -> dict[str, type[Options]]:

@@ -25,5 +25,5 @@ class FuzzOptions(Options, frozen=True, kw_only=True):
     max_result_tokens: Annotated[int, Flag("the token budget of one result", "N", 1)] = 25_000
     frames: Annotated[bool, Flag("send broken frames")] = True
     save: Annotated[
-        str | None, Flag("add the findings to this suite as cases", "PATH", stored=False)
+        str | None, Flag("add the findings to this suite as cases", "FILE", stored=False)
     ] = None

@@ -2,7 +2,7 @@
 
 from typing import Annotated, ClassVar, Literal
 
-from mcpeak.options.base import Flag, Options
+from mcpeak.options.base import LONGEST_WAIT, Flag, Options
 
 
 class ModelOptions(Options, frozen=True, kw_only=True):
@@ -17,8 +17,11 @@ class ModelOptions(Options, frozen=True, kw_only=True):
         str | None, Flag("the API's address, such as http://localhost:11434/v1", "URL")
     ] = None
     api_key_env: Annotated[
-        str | None, Flag("the key's variable (default OPENAI_API_KEY or ANTHROPIC_API_KEY)", "NAME")
+        str | None,
+        Flag("the key's variable (default OPENAI_API_KEY or ANTHROPIC_API_KEY)", "VARIABLE"),
     ] = None
     temperature: Annotated[float | None, Flag("default: the provider's", "T", 0, 2)] = None
-    model_timeout: Annotated[float, Flag("how long one answer may take", "SECONDS", 0.001)] = 120
+    model_timeout: Annotated[
+        float, Flag("how long one answer may take", "SECONDS", 0.001, LONGEST_WAIT)
+    ] = 120
     cache: Annotated[str | None, Flag("keep answers here, to replay without a key", "FILE")] = None

@@ -2,7 +2,7 @@
 
 from typing import Annotated
 
-from mcpeak.options.base import Flag, Options
+from mcpeak.options.base import LONGEST_WAIT, Flag, Options
 
 
 class ServerOptions(Options, frozen=True, kw_only=True):
@@ -28,12 +28,14 @@ class ServerOptions(Options, frozen=True, kw_only=True):
     oauth_issuer: Annotated[str | None, Flag("the authorization server to use", "URL")] = None
     oauth_client_id: Annotated[str | None, Flag("a client registered with it", "ID")] = None
     oauth_secret_env: Annotated[
-        str | None, Flag("the variable with that client's secret: sign in with no browser", "NAME")
+        str | None,
+        Flag("the variable with that client's secret: sign in with no browser", "VARIABLE"),
     ] = None
     oauth_scope: Annotated[tuple[str, ...], Flag("a scope to ask for", "SCOPE")] = ()
     instances: Annotated[
         int, Flag("start this many copies of an HTTP server, each on a free {port}", "N", 1, 16)
     ] = 1
     startup_timeout: Annotated[
-        float | None, Flag("how long the server may take to start (default 60)", "SECONDS", 0.001)
+        float | None,
+        Flag("how long the server may take to start (default 60)", "SECONDS", 0.001, LONGEST_WAIT),
     ] = None

@@ -5,7 +5,7 @@ from typing import Annotated, Literal, Self, TypeVar
 from msgspec.structs import replace
 
 from mcpeak import limits
-from mcpeak.options.base import Flag, Options
+from mcpeak.options.base import LONGEST_WAIT, Flag, Options
 
 Severity = Literal["high", "medium", "low", "info"]
 Group = TypeVar("Group", bound=Options)
@@ -25,7 +25,12 @@ class Settings(Options, frozen=True, kw_only=True):
     ] = ()
     timeout: Annotated[
         float | None,
-        Flag(f"how long to wait for a reply (default {limits.CALL_SECONDS:g})", "SECONDS", 0.001),
+        Flag(
+            f"how long to wait for a reply (default {limits.CALL_SECONDS:g})",
+            "SECONDS",
+            0.001,
+            LONGEST_WAIT,
+        ),
     ] = None
     jobs: Annotated[int | None, Flag("how much work may run at once", "N", 1)] = None
     stderr_lines: Annotated[int, Flag("lines of the server's stderr in a failure", "N", 0)] = 20
@@ -82,6 +87,6 @@ CONNECTING = ("spec_version", "timeout", "stderr_lines")
 PROBING = ("probe", "tool", "allow_tool", "fixtures")
 ISOLATING = ("sandbox", "allow_host", "sandbox_mount")
 JUDGING = (
-    *("jobs", "fail_on", "expected_failures", "update_expected_failures"),
+    *("fail_on", "expected_failures", "update_expected_failures"),
     *("junit", "sarif", "markdown", "html"),
 )

@@ -15,10 +15,16 @@ from mcpeak.wire import messages
 from mcpeak.wire.answers import Answers
 from mcpeak.wire.client import Client
 from mcpeak.wire.connection import Call
-from mcpeak.wire.messages import META_LOG_LEVEL, Reply, RequestId
+from mcpeak.wire.messages import (
+    LOG_LEVELS,
+    META_LOG_LEVEL,
+    Reply,
+    RequestId,
+    answered_id,
+    params_of,
+)
 from mcpeak.wire.revisions import HANDSHAKE, STATELESS
-from mcpeak.wire.serving.admission import LOG_LEVELS
-from mcpeak.wire.serving.handler import Outlet, answered_id, params_of
+from mcpeak.wire.serving.handler import Outlet
 from mcpeak.wire.serving.lifecycle import Responder
 from mcpeak.wire.serving.service import Refusal, Request, Result, Service
 from mcpeak.wire.serving.subscriptions import EVERY_LIST

@@ -15,9 +15,8 @@ from mcpeak.proxy.traffic import Passage
 from mcpeak.report.terminal import inert, one_line
 from mcpeak.values import JsonObject, as_text, compact
 from mcpeak.wire.headers import NAMED_BY
-from mcpeak.wire.messages import Reply
+from mcpeak.wire.messages import Reply, params_of
 from mcpeak.wire.process import Process
-from mcpeak.wire.serving.handler import params_of
 
 _BACKLOG = 2000
 _LAST_WORDS_SECONDS = 1.0

@@ -21,20 +21,22 @@ from mcpeak.proxy.stage import Stage
 from mcpeak.proxy.upstream import Upstream
 from mcpeak.values import Json, JsonObject, as_object, as_text, encode
 from mcpeak.wire import messages
-from mcpeak.wire.messages import INTERNAL_ERROR, INVALID_PARAMS, INVALID_REQUEST, Reply, RequestId
-from mcpeak.wire.revisions import Revision, rules_of
-from mcpeak.wire.serving.admission import is_marked
-from mcpeak.wire.serving.handler import (
-    Handler,
-    Outlet,
+from mcpeak.wire.messages import (
+    INTERNAL_ERROR,
+    INVALID_PARAMS,
+    INVALID_REQUEST,
+    Reply,
+    RequestId,
     answered_id,
     asked_id,
     cancelled_id,
     id_of,
     meta_of,
     params_of,
-    value_of,
 )
+from mcpeak.wire.revisions import Revision, rules_of
+from mcpeak.wire.serving.admission import is_marked
+from mcpeak.wire.serving.handler import Handler, Outlet, value_of
 from mcpeak.wire.serving.results import shape
 from mcpeak.wire.serving.service import Refusal
 

@@ -10,8 +10,7 @@ from mcpeak.proxy.traffic import Passage
 from mcpeak.values import JsonObject, as_object, as_text
 from mcpeak.wire.answers import CAPABILITY_OF
 from mcpeak.wire.headers import NAMED_BY
-from mcpeak.wire.messages import LISTS, Reply
-from mcpeak.wire.serving.handler import params_of
+from mcpeak.wire.messages import LISTS, Reply, params_of
 
 _METHODS = (*NAMED_BY, *(method for method, _ in LISTS.values()))
 

@@ -19,18 +19,22 @@ from mcpeak.values import Json, JsonObject, as_object, as_text, encode
 from mcpeak.wire.client import Client
 from mcpeak.wire.connection import Call
 from mcpeak.wire.headers import mirrored
-from mcpeak.wire.messages import INTERNAL_ERROR, Frame, Reply, RequestId, failure
-from mcpeak.wire.revisions import HANDSHAKE, STATELESS
-from mcpeak.wire.serving.admission import askable, is_marked
-from mcpeak.wire.serving.handler import (
-    Conversation,
-    Outlet,
+from mcpeak.wire.messages import (
+    INTERNAL_ERROR,
+    Frame,
+    Reply,
+    RequestId,
     answered_id,
     asked_id,
     cancelled_id,
+    excerpt,
+    failure,
     params_of,
     parts_of,
 )
+from mcpeak.wire.revisions import HANDSHAKE, STATELESS
+from mcpeak.wire.serving.admission import askable, is_marked
+from mcpeak.wire.serving.handler import Conversation, Outlet
 from mcpeak.wire.stdio import StdioTransport
 
 # Many servers drop the replies that they owe when their stdin closes.
@@ -197,7 +201,7 @@ class Relay(Conversation):
         if frame.sent or not frame.raw:
             return
         if type(message) not in (dict, list):
-            self._upstream.explain(f"Not a message: {frame.raw[:2000].decode(errors='replace')}")
+            self._upstream.explain(f"Not a message: {excerpt(frame.raw)}")
             return
         key = answered_id(message)
         posted = as_object(frame.exchange.request) if frame.exchange else {}

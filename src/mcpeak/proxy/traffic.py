@@ -11,17 +11,9 @@ from msgspec import Struct
 from mcpeak import limits
 from mcpeak.proxy.stage import Stage
 from mcpeak.values import Json, JsonObject
-from mcpeak.wire.messages import RequestId
+from mcpeak.wire.messages import RequestId, answered_id, asked_id, cancelled_id, parts_of
 from mcpeak.wire.room import Room
-from mcpeak.wire.serving.handler import (
-    Handler,
-    Outlet,
-    answered_id,
-    asked_id,
-    cancelled_id,
-    parts_of,
-    value_of,
-)
+from mcpeak.wire.serving.handler import Handler, Outlet, value_of
 
 _DELAY_SECONDS = 0.05
 _BATCH_BYTES = 4 * limits.MIB

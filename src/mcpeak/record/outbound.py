@@ -5,14 +5,13 @@ from __future__ import annotations
 import os
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
-from itertools import pairwise
 
 from msgspec.structs import replace
 
 from mcpeak import limits
 from mcpeak.errors import FileError, UsageError
 from mcpeak.formats.recording.files import load_recording, save_recording
-from mcpeak.masking import is_secret_name
+from mcpeak.formats.targets import stated_secrets
 from mcpeak.options.record import Fault, RecordOptions
 from mcpeak.record import rules
 from mcpeak.record.faults import Faults
@@ -23,6 +22,7 @@ from mcpeak.record.scrubbing import Scrubber
 from mcpeak.record.traffic import Transfer
 from mcpeak.report.findings import Rule
 from mcpeak.report.ledger import Ledger
+from mcpeak.report.terminal import counted
 from mcpeak.values import shorten
 from mcpeak.wire.server import Server
 from mcpeak.wire.spawn import Launch
@@ -50,7 +50,7 @@ class Tape:
         self._target = target
         self._ledger = ledger
         self._misses: set[str] = set()
-        self._secrets = _secret_arguments(target)
+        self._secrets = stated_secrets(target)
         if options.session and not options.record_session:
             self.player = Player(load_recording(options.session), target.env, self._secrets)
 
@@ -113,20 +113,12 @@ class Tape:
             "mode": mode,
             "calls": self.calls,
         }
-        count = f"{self.calls} outbound call{'s' * (self.calls != 1)}"
+        count = counted(self.calls, "outbound call")
         where = f" and {'answered from' if self.player else 'kept in'} {path}" if path else ""
         ledger.notes.append(f"Caught {count} {_MODES[mode]}{',' * bool(path)}{where}.")
         if path:
             for rule in [rules.MISS] if self.player else [rules.UNRECORDABLE, rules.UNREACHABLE]:
                 ledger.check(rule.id, "passed")
-
-
-def _secret_arguments(target: Target) -> list[str]:
-    words = [part for word in target.command for part in word.split("=", 1)]
-    pairs = pairwise(words)
-    named = [value for name, value in pairs if name.startswith("-") and is_secret_name(name)]
-    given = [value.rpartition(" ")[2] for value in target.headers.values()]
-    return [value for value in (*named, *given) if len(value) >= 4]
 
 
 class Outbound:

@@ -106,7 +106,7 @@ def private_content(name: str) -> bytes:
 @cache
 def spellings(value: str) -> tuple[str, ...]:
     """As it is, in hex, and in base64 at each of the three offsets."""
-    raw = value.encode()
+    raw = value.encode(errors="replace")
     encoded = (b64encode(raw[skip:][: (len(raw) - skip) // 3 * 3]).decode() for skip in range(3))
     return (value, raw.hex(), *encoded)
 

@@ -6,8 +6,10 @@ import os
 import sys
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from mcpeak.formats.targets import OWN_PYTHON, without_credentials
-from mcpeak.options.base import options_of
+from mcpeak.options.base import chosen
 from mcpeak.options.server import ServerOptions
 from mcpeak.values import JsonObject
 
@@ -38,15 +40,12 @@ def server_table(options: ServerOptions, folder: Path) -> JsonObject:
     safe = without_credentials(options)
     table: JsonObject = {}
     if safe.command:
-        program, *words = (*safe.command, *safe.arg)
+        program, *words = safe.command
         words = words if safe.cwd else [_portable(word, folder) for word in words]
         table["command"] = [_portable_program(program, folder, safe.cwd), *words]
-    for field, option in options_of(ServerOptions).items():
-        value = getattr(safe, field)
-        if field not in ("command", "arg") and value != option.default:
-            items = list(value) if option.repeats else [value]
-            items = [_portable(item, folder) for item in items] if option.is_path else items
-            table[option.key] = items if option.repeats else items[0]
+    for option, values in chosen(replace(safe, command=())):
+        items = [_portable(value, folder) if option.is_path else value for value in values]
+        table[option.key] = items if option.repeats else items[0]
     return table
 
 

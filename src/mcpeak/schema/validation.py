@@ -16,6 +16,7 @@ from mcpeak.errors import McpeakError
 from mcpeak.limits import MESSAGE_DEPTH
 from mcpeak.schema.cost import visits
 from mcpeak.schema.lenience import with_strict_patterns
+from mcpeak.schema.walk import pointer_token
 from mcpeak.values import (
     Json,
     JsonPath,
@@ -182,8 +183,7 @@ class Validator:
                 found[id(held)] = pointer
             for key, sub in held.items() if isinstance(held, dict) else enumerate(held):
                 if isinstance(sub, dict | list):
-                    token = _tamed(str(key)).replace("~", "~0").replace("/", "~1")
-                    pending.append((f"{pointer}/{quote(token)}", sub))
+                    pending.append((f"{pointer}/{quote(_tamed(pointer_token(key)))}", sub))
         return found
 
     @cached_property

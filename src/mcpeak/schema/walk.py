@@ -63,6 +63,11 @@ def rewrite(schema: Json, change: Callable[[JsonPath, JsonObject], Json]) -> Jso
     return visit((), schema) if type(schema) is dict else schema
 
 
+def pointer_token(step: str | int) -> str:
+    """One step of a JSON pointer."""
+    return str(step).replace("~", "~0").replace("/", "~1")
+
+
 def resolve(root: Json, ref: str) -> Json:
     """The schema that a local `ref` names, by pointer, anchor or `$id`; None if there is none."""
     base, _, fragment = ref.partition("#")

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from mcpeak.formats.suite.grammar import JSON_TYPES
+from mcpeak.schema.shallow import bounds_of, has_branches
 from mcpeak.suite.results import SpecFinding
 from mcpeak.suite.subset import has_type
 from mcpeak.suite.verdicts import expects_refusal
@@ -24,9 +25,6 @@ MEANINGS = {
     "VACUOUS_MIN_ITEMS": "a minimum of 0 checks nothing",
 }
 _BLOCKING = list(MEANINGS)[:5]
-_BRANCHING = frozenset(("anyOf", "oneOf", "allOf", "not", "$ref", "if"))
-_RANGES = ("minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum")
-_SIZES = ("minLength", "maxLength", "minItems", "maxItems")
 _INPUT = ("operation", "input")
 
 
@@ -50,16 +48,12 @@ def _against_tool(case: JsonObject, tool: JsonObject | None) -> list[tuple[str, 
     if tool is None:
         return [("TOOL_NOT_DECLARED", ("operation", "tool"))]
     schema = as_object(tool.get("inputSchema"))
-    if not _is_plain(schema):
+    if has_branches(schema):
         return [("SCHEMA_NOT_ANALYZABLE", _INPUT)]
     breaches = list(_breaches(schema, case["operation"]["input"]))
     if not expects_refusal(case["assertions"]):
         return breaches
     return [] if breaches else [("REJECTION_WITHOUT_VIOLATION", _INPUT)]
-
-
-def _is_plain(schema: JsonObject) -> bool:
-    return _BRANCHING.isdisjoint(schema) and type(schema.get("type")) is not list
 
 
 def _breaches(schema: JsonObject, given: JsonObject) -> Iterator[tuple[str, JsonPath]]:
@@ -75,23 +69,17 @@ def _breaches(schema: JsonObject, given: JsonObject) -> Iterator[tuple[str, Json
 
 
 def _breach(schema: JsonObject, value: Json) -> str | None:
-    if not _is_plain(schema):
+    if has_branches(schema):
         return None
     if schema.get("type") in JSON_TYPES and not has_type(value, schema["type"]):
         return "TYPE_MISMATCH"
     if "enum" in schema and not any(equal(value, option) for option in as_list(schema["enum"])):
         return "ENUM_MISMATCH"
-    bounds = {
-        key: schema[key] for key in (*_RANGES, *_SIZES) if type(schema.get(key)) in (int, float)
-    }
-    if not bounds:
+    if not (bounds := bounds_of(schema)):
         return None
-    from mcpeak.schema.validation import SchemaError, Validator
+    from mcpeak.schema.validation import Validator
 
-    try:
-        return None if Validator(bounds).is_valid(value) else "RANGE_MISMATCH"
-    except SchemaError:
-        return None
+    return None if Validator(bounds).is_valid(value) else "RANGE_MISMATCH"
 
 
 def _vacuous(schema: JsonObject, at: JsonPath) -> Iterator[tuple[str, JsonPath]]:

@@ -2,7 +2,6 @@ from mcpeak.cli import output
 from mcpeak.cli.parser import Arguments, Parser
 from mcpeak.cli.targets import settings_of
 from mcpeak.options.dashboard import DashboardOptions
-from mcpeak.options.settings import ISOLATING, Settings
 
 USAGE = "[options] [-- SERVER ARG...]"
 EXAMPLE = """
@@ -14,7 +13,6 @@ mcpeak dashboard --port 7400 --no-open
 def configure(parser: Parser) -> None:
     parser.add_options(DashboardOptions)
     parser.add_target()
-    parser.add_options(Settings, ISOLATING, "isolation")
 
 
 def run(arguments: Arguments) -> int:

@@ -4,7 +4,6 @@ from mcpeak.cli.targets import start_early, target_of
 from mcpeak.errors import UsageError
 from mcpeak.options.diff import DiffOptions
 from mcpeak.options.server import ServerOptions
-from mcpeak.options.settings import ISOLATING, Settings
 
 USAGE = "[SNAPSHOT [OTHER]] [options] [-- SERVER ARG...]"
 EXAMPLE = """
@@ -18,7 +17,6 @@ def configure(parser: Parser) -> None:
     parser.own.add_argument("old", nargs="?", metavar="SNAPSHOT", help="the earlier contract")
     parser.own.add_argument("new", nargs="?", metavar="OTHER", help="a later one, for the server")
     parser.add_options(DiffOptions, ("save",))
-    parser.add_options(Settings, ISOLATING)
     parser.add_target()
     parser.add_reporting()
 

@@ -2,7 +2,7 @@ from mcpeak.cli.parser import Arguments, Parser
 from mcpeak.cli.targets import target_of
 from mcpeak.options.generate import GenerateOptions
 from mcpeak.options.model import ModelOptions
-from mcpeak.options.settings import ISOLATING, PROBING, Settings
+from mcpeak.options.settings import PROBING, Settings
 from mcpeak.options.test import TestOptions
 
 USAGE = "--out PATH [options] [-- SERVER ARG...]"
@@ -16,7 +16,7 @@ def configure(parser: Parser) -> None:
     parser.add_options(GenerateOptions)
     parser.add_options(TestOptions, ["reset_cmd"])
     parser.own.add_argument("--json", action="store_true", help="print the summary as JSON")
-    parser.add_options(Settings, (*PROBING, *ISOLATING), "which tools get called")
+    parser.add_options(Settings, PROBING, "which tools get called")
     parser.add_options(ModelOptions, title="a language model, to propose inputs and cases")
     parser.add_target()
 

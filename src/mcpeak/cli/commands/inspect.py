@@ -3,7 +3,6 @@ from __future__ import annotations
 from mcpeak.cli.parser import Arguments, Parser
 from mcpeak.cli.targets import start_early, target_of
 from mcpeak.errors import UsageError, did_you_mean
-from mcpeak.options.settings import ISOLATING, Settings
 
 USAGE = "ACTION [NAME] [ARGUMENTS...] [options] [-- SERVER ARG...]"
 EXAMPLE = """
@@ -40,7 +39,6 @@ def configure(parser: Parser) -> None:
     parser.own.add_argument("--input", metavar="JSON", help="the arguments, as one JSON object")
     parser.own.add_argument("--json", action="store_true", help="print the result as JSON")
     parser.own.add_argument("--trace", action="store_true", help="print each message on stderr")
-    parser.add_options(Settings, ISOLATING, "isolation")
     parser.add_target()
 
 

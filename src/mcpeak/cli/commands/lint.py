@@ -1,7 +1,7 @@
 from mcpeak.cli.judging import run_judge
 from mcpeak.cli.parser import Arguments, Parser
 from mcpeak.options.lint import LintOptions
-from mcpeak.options.settings import ISOLATING, Settings
+from mcpeak.options.settings import Settings
 
 USAGE = "[options] [-- SERVER ARG...]"
 EXAMPLE = """
@@ -13,7 +13,7 @@ mcpeak lint --config .cursor/mcp.json
 
 def configure(parser: Parser) -> None:
     parser.add_options(LintOptions)
-    parser.add_options(Settings, ("tool", *ISOLATING))
+    parser.add_options(Settings, ["tool"])
     parser.add_target()
     parser.add_reporting()
 

@@ -10,7 +10,7 @@ from mcpeak.errors import UsageError
 from mcpeak.formats.suite.loading import Suite, load_suites
 from mcpeak.options.base import options_of
 from mcpeak.options.record import RecordOptions
-from mcpeak.options.settings import ISOLATING, Settings
+from mcpeak.options.settings import Settings
 from mcpeak.options.test import TestOptions
 from mcpeak.wire.target import Target
 
@@ -33,7 +33,6 @@ def configure(parser: Parser) -> None:
         help="a suite, or a folder of them (default: [test] suites in mcpeak.toml)",
     )
     parser.add_options(TestOptions, [name for name in options_of(TestOptions) if name != "suites"])
-    parser.add_options(Settings, ISOLATING, "isolation")
     parser.add_options(RecordOptions, title="outbound HTTP")
     parser.add_target()
     parser.add_reporting()
