@@ -9,7 +9,7 @@ import tempfile
 from pathlib import Path
 
 from benchmarks import rows
-from benchmarks.figures import HEADER
+from benchmarks.figures import HEADER, Grid
 from benchmarks.measure import Bench, NotMeasured, RunFailed
 from benchmarks.peers import ISOLATED
 from tests.support.network import OFFLINE, can_go_offline
@@ -28,15 +28,18 @@ def parse_arguments() -> argparse.Namespace:
     return arguments
 
 
-def run_row(name: str, repeats: int | None) -> bool:
-    """Print a row's figures, and say whether none of them fell short."""
+def run_row(name: str, repeats: int | None, grids: list[Grid]) -> bool:
+    """Print a row's figures, add its summaries to `grids`, and say whether all targets were met."""
     row = importlib.import_module(f"{rows.__name__}.{name}")
     met = True
     with tempfile.TemporaryDirectory() as folder:
         try:
             for figure in row.run(Bench(Path(folder), repeats)):
-                print(figure, flush=True)
-                met &= figure.met
+                if isinstance(figure, Grid):
+                    grids.append(figure)
+                else:
+                    print(figure, flush=True)
+                    met &= figure.met
         except NotMeasured as reason:
             print(f"| {name} | | | | | not measured: {reason} |", flush=True)
         except RunFailed as failure:
@@ -53,7 +56,10 @@ def main() -> int:
         command = [*OFFLINE, sys.executable, "-m", "benchmarks", *sys.argv[1:]]
         os.execvpe(command[0], command, {**os.environ, ISOLATED: "1"})
     print(HEADER, flush=True)
-    outcomes = [run_row(name, arguments.repeats) for name in arguments.rows]
+    grids: list[Grid] = []
+    outcomes = [run_row(name, arguments.repeats, grids) for name in arguments.rows]
+    for grid in grids:
+        print(f"\n{grid}")
     return 0 if all(outcomes) else 1
 
 

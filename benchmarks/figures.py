@@ -1,4 +1,4 @@
-"""A line of the table: our figure, what it is compared with, and the target."""
+"""What a row yields: lines of the main table, and summaries of its own."""
 
 from dataclasses import dataclass
 
@@ -7,7 +7,7 @@ HEADER = "| Work | Ours | Beside | Ratio | Target | Result |\n|-|-|-|-|-|-|"
 
 @dataclass(frozen=True)
 class Figure:
-    """The target bounds `ours / theirs`, or `ours` itself where there is no other figure."""
+    """A line. Its target bounds `ours / theirs`, or `ours` where there is no other figure."""
 
     work: str
     ours: float
@@ -39,7 +39,23 @@ class Figure:
             target,
             target and ("met" if self.met else "**missed**"),
         ]
-        return f"| {' | '.join(cells)} |"
+        return _line(cells)
 
     def _amount(self, number: float) -> str:
         return f"{number:,.0f} {self.unit}" if number >= 100 else f"{number:.3g} {self.unit}"
+
+
+@dataclass(frozen=True)
+class Grid:
+    """A table that is printed after the main one."""
+
+    columns: list[str]
+    rows: list[list[str]]
+
+    def __str__(self) -> str:
+        rule = "|-" * len(self.columns) + "|"
+        return "\n".join([_line(self.columns), rule, *map(_line, self.rows)])
+
+
+def _line(cells: list[str]) -> str:
+    return f"| {' | '.join(cells)} |"

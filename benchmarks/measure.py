@@ -29,12 +29,16 @@ class RunFailed(Exception):
 
 @dataclass(frozen=True)
 class Command:
-    """`prints` is a pattern that proves, on stdout, that the work was done."""
+    """`prints` is a pattern that proves, on stdout, that the work was done.
+
+    `removes` names what an earlier run may have left in the folder.
+    """
 
     argv: Sequence[str | Path]
     prints: str
     statuses: Sequence[int] = (0,)
     env: Mapping[str, str] = field(default_factory=dict)
+    removes: Sequence[str] = ()
 
 
 @dataclass(frozen=True)
@@ -66,7 +70,13 @@ class Bench:
             for runs in zip(*rounds[1:], strict=True)
         ]
 
+    def remove(self, names: Sequence[str]) -> None:
+        for path in map(self.folder.joinpath, names):
+            shutil.rmtree(path, ignore_errors=True)
+            path.unlink(missing_ok=True)
+
     def run(self, command: Command) -> Sample:
+        self.remove(command.removes)
         argv = [str(word) for word in command.argv]
         output, errors = self.folder / ".stdout", self.folder / ".stderr"
         with subprocess.Popen(

@@ -1,63 +1,78 @@
-"""Ten times the tools, schema depth, reply size or recorded calls, through each command."""
+"""Ten times the tools, cases, schema depth, reply size or recorded calls, through each command."""
 
-import json
 import sys
 from collections.abc import Iterator
 
-from benchmarks.figures import Figure
-from benchmarks.measure import MCPEAK, PROGRAMS, Bench, Command
+from benchmarks.figures import Figure, Grid
+from benchmarks.jobs import JOBS, Job
+from benchmarks.measure import MCPEAK, PROGRAMS, Bench, Command, NotMeasured, Sample
+from benchmarks.project import Size, project
 from benchmarks.rows.test import write_suite
 from tests.record.origin import origin
 
 # Linear growth is a ratio of 10; the rest allows for noise.
 AT_MOST = 12
-VERDICT = r"(?m)^(Passed|Failed)"
-# Each command's own words, and what it prints when done.
-COMMANDS = {
-    **dict.fromkeys(("check", "fuzz", "conform", "audit", "lint"), ("", VERDICT)),
-    "generate": ("--out made.json --yes --force", "made.json"),
-    "optimize": ("--level lean --out overlay.json", "tokens"),
-    "diff": ("--save snapshot.json", "snapshot.json"),
-    "inspect": ("call get_0 text=tea", "A note on tea"),
+WORK = JOBS | {
+    "inspect call": Job("inspect call get_0 text=tea", "A note on tea"),
+    "proxy": Job(f"test calls.suite.json -- {MCPEAK} proxy", r"\d passed"),
+    # A large reply is over the usual budget.
+    "check": Job("check --max-result-tokens 9000000"),
 }
+# A field of Size, its smaller value, and the commands whose work depends on it.
 SIZES = [
-    ("tools", 20, "check fuzz conform audit generate optimize diff"),
-    ("levels", 4, "fuzz lint generate optimize diff"),
-    ("kilobytes", 400, "check inspect"),
+    ("tools", 20, "check, fuzz, conform, audit, generate, optimize, diff, eval, perf, init, merge"),
+    ("cases", 1000, "test, smoke, repair, proxy"),
+    ("levels", 4, "fuzz, lint, generate, optimize, diff"),
+    ("kilobytes", 400, "check, inspect call, test, perf, proxy"),
 ]
+Pair = tuple[Sample, Sample]
 
 
-def run(bench: Bench) -> Iterator[Figure]:
-    for unit, size, names in SIZES:
-        for name in names.split():
-            commands = [on_server(name, {unit: n}) for n in (size, 10 * size)]
-            yield from compare(bench, f"`{name}`", unit, size, commands)
+def run(bench: Bench) -> Iterator[Figure | Grid]:
+    rows = []
+    for unit, size, pairs in (*(grow(bench, *each) for each in SIZES), replays(bench, 200)):
+        times, memories = [], []
+        for name, (small, large) in pairs.items():
+            work, beside = f"`{name}`, {10 * size:,} {unit}", f"{size:,}"
+            time = Figure(work, large.seconds, "s", beside, small.seconds, AT_MOST)
+            peak = Figure(
+                f"{work}, memory", large.megabytes, "MB", beside, small.megabytes, AT_MOST
+            )
+            yield from (time, peak)
+            times.append((time.value, name))
+            memories.append((peak.value, name))
+        worst = ("{:.1f} (`{}`)".format(*max(each)) for each in (times, memories))
+        rows.append([f"{size:,} to {10 * size:,} {unit}", f"`{'`, `'.join(pairs)}`", *worst])
+    yield Grid(["Input", "Commands timed", "Time", "Memory"], rows)
+
+
+def grow(bench: Bench, unit: str, size: int, names: str) -> tuple[str, int, dict[str, Pair]]:
+    pairs = {}
+    with (
+        project(bench, Size(**{unit: size})) as small,
+        project(bench, Size(**{unit: 10 * size})) as large,
+    ):
+        for name in names.split(", "):
+            try:
+                pairs[name] = tuple(
+                    shop.bench.measure(WORK[name].command(shop), repeats=1)[0]
+                    for shop in (small, large)
+                )
+            except NotMeasured as reason:
+                print(f"{name} was not measured: {reason}", file=sys.stderr)
+    return unit, size, pairs
+
+
+def replays(bench: Bench, calls: int) -> tuple[str, int, dict[str, Pair]]:
     with origin() as site:
-        commands = [replay(bench, site.url, calls) for calls in (200, 2000)]
-    yield from compare(bench, "`test --session`", "recorded calls", 200, commands)
-
-
-def compare(
-    bench: Bench, work: str, unit: str, size: int, commands: list[Command]
-) -> Iterator[Figure]:
-    small, large = bench.measure(*commands, repeats=1)
-    work, beside = f"{work}, {10 * size:,} {unit}", f"{size:,}"
-    yield Figure(work, large.seconds, "s", beside, small.seconds, at_most=AT_MOST)
-    yield Figure(f"{work}, memory", large.megabytes, "MB", beside, small.megabytes, at_most=AT_MOST)
-
-
-def server(sizes: dict) -> list[str]:
-    return ["--", sys.executable, str(PROGRAMS / "sized_server.py"), json.dumps(sizes)]
-
-
-def on_server(name: str, sizes: dict) -> Command:
-    words, prints = COMMANDS[name]
-    return Command([MCPEAK, name, *words.split(), *server(sizes)], prints, (0, 1))
+        commands = [replay(bench, site.url, count) for count in (calls, 10 * calls)]
+    return "recorded calls", calls, {"test --session": bench.measure(*commands, repeats=1)}
 
 
 def replay(bench: Bench, url: str, calls: int) -> Command:
     """Records them first."""
-    test = [MCPEAK, "test", write_suite(bench.folder, 1, "get_0"), "--timeout", "120"]
-    rest = [f"{calls}.calls.json", *server({"calls": calls, "url": url})]
+    test = [MCPEAK, "test", write_suite(bench.folder, 1, "fetch"), "--timeout", "120"]
+    server = [sys.executable, PROGRAMS / "fetching_server.py", url, str(calls)]
+    rest = [f"{calls}.calls.json", "--", *server]
     bench.run(Command([*test, "--record-session", *rest], "1 passed"))
     return Command([*test, "--session", *rest], "1 passed")

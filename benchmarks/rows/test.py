@@ -8,6 +8,7 @@ from pathlib import Path
 from benchmarks.figures import Figure
 from benchmarks.measure import MCPEAK, PROGRAMS, Bench, Command, trivial_server
 from benchmarks.peers import typescript_mcpeak
+from benchmarks.project import suite
 
 # For each suite size and number of jobs: our most time, relative to (MCPeak, the bare script).
 TARGETS = {2: {1: (0.5, 1.7)}, 3000: {1: (0.7, 1.45), 32: (0.5, 1.04)}}
@@ -56,27 +57,14 @@ def run_suite(
     bench: Bench, cases: int, jobs: int = 1, tool: str = "echo", program: list[str] | None = None
 ) -> Command:
     node, server = trivial_server()
-    suite = write_suite(bench.folder, cases, tool)
+    path = write_suite(bench.folder, cases, tool)
     flags = ["--command", node, "--arg", server, "--json"]
     if jobs > 1:
         flags += ["--jobs", str(jobs)]
-    return Command([*(program or [MCPEAK]), "test", suite, *flags], rf'"passed": ?{cases}\b')
+    return Command([*(program or [MCPEAK]), "test", path, *flags], rf'"passed": ?{cases}\b')
 
 
 def write_suite(folder: Path, size: int, tool: str) -> Path:
-    cases = [
-        {
-            "id": f"c{number}",
-            "name": f"c{number}",
-            "operation": {
-                "type": "callTool",
-                "tool": tool,
-                "input": {"ms": 20} if tool == "wait" else {"text": str(number)},
-            },
-            "assertions": [{"type": "isError", "expected": False}],
-        }
-        for number in range(size)
-    ]
     path = folder / f"{tool}-{size}.suite.json"
-    path.write_text(json.dumps({"schemaVersion": 1, "id": tool, "name": tool, "cases": cases}))
+    path.write_text(json.dumps(suite([tool] * size, {"ms": 20} if tool == "wait" else None)))
     return path

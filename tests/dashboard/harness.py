@@ -53,9 +53,15 @@ class Dashboard:
         assert response.status == status, body
         return json.loads(body)
 
-    def state(self):
+    @contextmanager
+    def updates(self):
+        """What a page is told: the whole state, and then each change."""
         with self.fetch(f"{self.address.path}events") as response:
-            return json.loads(response.readline().removeprefix(b"data: "))
+            yield (json.loads(line.removeprefix(b"data: ")) for line in response if line.strip())
+
+    def state(self):
+        with self.updates() as updates:
+            return next(updates)
 
     def until(self, condition):
         return wait_until(lambda: condition(state := self.state()) and state, timeout=90)
