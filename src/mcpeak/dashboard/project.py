@@ -7,6 +7,7 @@ import os
 from mcpeak.errors import UsageError
 from mcpeak.formats.project import find_config
 from mcpeak.formats.suite.loading import suites_below
+from mcpeak.suite.snapshots import snapshots_path
 
 
 class Project:
@@ -28,8 +29,7 @@ class Project:
         self._refuse_outside(path)
         for file in suites_below(path) if os.path.isdir(path) else [path]:
             self._refuse_outside(file)
-            stem = os.path.splitext(file)[0].removesuffix(".suite")
-            self._refuse_outside(f"{stem}.snapshots.json")
+            self._refuse_outside(snapshots_path(file))
         return path
 
     def _refuse_outside(self, path: str) -> None:

@@ -164,7 +164,7 @@ class Workbench:
             ended.trouble = display.trouble(error)
         finally:
             self.run, self.ended = None, ended
-            self.changed("run")
+            self.changed("ended")
         if explorer and steps_aside and explorer is self.explorer:
             await explorer.connect()
 

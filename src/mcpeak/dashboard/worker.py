@@ -6,64 +6,36 @@ a `Result` as the last line.
 
 from __future__ import annotations
 
-import asyncio
 import contextlib
 import io
 import pickle
-import signal
 import sys
-import time
-from typing import BinaryIO
 
 import msgspec
 
-from mcpeak.cli import progress
-from mcpeak.cli.main import parser_for
+from mcpeak.cli import interrupts, progress
+from mcpeak.cli.main import parser_for, run_to_exit
 from mcpeak.cli.parser import Arguments
 from mcpeak.cli.targets import target_of
 from mcpeak.errors import McpeakError
 from mcpeak.formats.history import Case, Result
-from mcpeak.options.test import TestOptions
-from mcpeak.report.events import Emit, Event, Progress
+from mcpeak.report.events import Event
 from mcpeak.report.findings import Report
 from mcpeak.values import compact, encode, parse_or_none, shorten
 
-_PROGRESS_SECONDS = 0.05
 
-
-def _emitter(stream: BinaryIO) -> Emit:
-    due, stage = 0.0, ""
-
-    def emit(event: Event) -> None:
-        nonlocal due, stage
-        if isinstance(event, Progress):
-            if event.stage == stage and time.monotonic() < due:
-                return
-            due, stage = time.monotonic() + _PROGRESS_SECONDS, event.stage
-        stream.write(encode(event) + b"\n")
-        stream.flush()
-
-    return emit
-
-
-def _run_suites(arguments: Arguments, emit: Emit) -> Result:
+def _run_suites(arguments: Arguments) -> Result:
     """`test --json` has a shape of its own, which lacks the findings."""
-    from mcpeak.api.test import test, write_outputs
+    from mcpeak.cli.commands.test import run_suites, suite_paths
     from mcpeak.formats.suite.loading import load_suites
-    from mcpeak.suite.findings import location_of
-    from mcpeak.suite.results import TestReport
 
     target, settings = target_of(arguments)
-    suites = load_suites(arguments.paths or settings.of(TestOptions).suites)
-    reports: list[TestReport] = []
-    try:
-        reports.append(
-            asyncio.run(test(target, suites, settings, emit=emit, on_abort=reports.append))
-        )
-    except KeyboardInterrupt:
-        if not reports:
-            raise
-    write_outputs(reports[0], settings)
+    report = run_suites(target, load_suites(suite_paths(arguments, settings)), settings)
+
+    from mcpeak.api.test import write_outputs
+    from mcpeak.suite.findings import location_of
+
+    write_outputs(report, settings)
     cases = [
         Case(
             location_of(run, case.id),
@@ -71,10 +43,10 @@ def _run_suites(arguments: Arguments, emit: Emit) -> Result:
             case.status,
             shorten(compact(case.spec["operation"])),
         )
-        for run in reports[0].runs
+        for run in report.runs
         for case in run.report.cases
     ]
-    return Result(report=reports[0].judged, cases=cases)
+    return Result(report=report.judged, cases=cases)
 
 
 def _run_command(command: str, arguments: Arguments) -> Result:
@@ -90,24 +62,27 @@ def _run_command(command: str, arguments: Arguments) -> Result:
         return Result(output=parse_or_none(data) or data.decode(errors="replace"))
 
 
-def main() -> None:
-    signal.signal(signal.SIGINT, signal.default_int_handler)
+def _work() -> int:
     command, arguments = pickle.load(sys.stdin.buffer)
     stream = sys.stdout.buffer
-    progress.listeners.append(emit := _emitter(stream))
+
+    def send(line: Event | Result) -> None:
+        stream.write(encode(line) + b"\n")
+        stream.flush()
+
+    progress.listeners.append(send)
     try:
-        is_test = command == "test"
-        result = _run_suites(arguments, emit) if is_test else _run_command(command, arguments)
+        result = _run_suites(arguments) if command == "test" else _run_command(command, arguments)
     except McpeakError as error:
         stderr = getattr(error, "stderr", "")
         result = Result(error={"message": error.message, "hint": error.hint, "stderr": stderr})
     except KeyboardInterrupt:
         result = Result()
     # What is left is ending any processes, which a second stop must not cut short.
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-    stream.write(encode(result) + b"\n")
-    stream.flush()
+    interrupts.refuse()
+    send(result)
+    return 0
 
 
 if __name__ == "__main__":
-    main()
+    run_to_exit(_work)
