@@ -3,7 +3,7 @@
 import { button, counted, fill, h, latest, number } from "./dom.js";
 import { forgetInput, itemView } from "./item.js";
 import { List, search } from "./list.js";
-import { chip, code, emptyState, findingNotes, segments, toneOf, trouble } from "./parts.js";
+import { chip, code, emptyState, findingNotes, segments, tile, toneOf, trouble } from "./parts.js";
 import { ask, go, state, watch } from "./store.js";
 import { timelinePane } from "./timeline.js";
 
@@ -36,7 +36,6 @@ function overview() {
     return emptyState("Connecting…", "The timeline shows what the server says as it starts.");
   }
   if (state.items.length === 0) return null;
-  const figure = (value, label) => h(".tile", h("strong", value), h("span", label));
   const tokens =
     server.tokens === null ? "…" : `${server.tokensExact ? "" : "~"}${number(server.tokens)}`;
   return h(
@@ -48,8 +47,8 @@ function overview() {
     ),
     h(
       ".tiles",
-      Object.keys(GROUPS).map((group) => figure(number(inGroup(group).length), group)),
-      figure(tokens, "Tokens of tools"),
+      Object.keys(GROUPS).map((group) => tile(number(inGroup(group).length), group)),
+      tile(tokens, "Tokens of tools"),
     ),
     h("p.muted", "Pick something on the left to try it. A reply that you save becomes a test."),
     server.capabilities.length > 0 &&

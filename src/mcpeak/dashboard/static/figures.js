@@ -1,13 +1,12 @@
 // A report's numbers: the revision matrix, token cost, latency and the optimiser's changes.
 
 import { h, json, number } from "./dom.js";
-import { badge, chip, paged, table, toneOf } from "./parts.js";
+import { badge, chip, paged, table, tile, toneOf } from "./parts.js";
 
 const WEIGHT = ["failed", "untested", "passed", "notApplicable"];
 const DRAWN_FROM_SUMMARY = /^(Costliest|Confusion|Layers)/;
 const MOST_DOTS = 300;
 const percent = (share) => `${(100 * share).toFixed(1)}%`;
-const tile = (value, label) => h(".tile", h("strong", value), h("span", label));
 
 export function checksPage(checks, findings) {
   const messages = new Map(findings.map((finding) => [finding.ruleId, finding.message]));

@@ -2,8 +2,8 @@
 
 import { button, counted, duration, h } from "./dom.js";
 import { shownTable } from "./figures.js";
-import { badge, emptyState, findingNotes, table } from "./parts.js";
-import { scrolling, when } from "./report.js";
+import { badge, emptyState, findingNotes, scrolling, table } from "./parts.js";
+import { when } from "./report.js";
 import { ask, go } from "./store.js";
 
 const linkTo = (entry, text) => h("a", { href: `#/report/${encodeURIComponent(entry.id)}` }, text);

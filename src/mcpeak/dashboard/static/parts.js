@@ -19,6 +19,10 @@ export function toneOf(word) {
 export const badge = (word, text) => h(`span.badge.${toneOf(word)}`, text ?? WORDS[word] ?? word);
 export const dot = (word) => h(`span.dot.${toneOf(word)}`, { "aria-hidden": "true" });
 export const chip = (text) => h("span.badge.plain", text);
+export const tile = (value, label) => h(".tile", h("strong", value), h("span", label));
+export const scrolling = (...content) => h(".page", h(".column.wide", content));
+export const caseRow = ([, name, status]) =>
+  h(".line", dot(status), h("span.grow", name), h("span.faint", status));
 
 export function emptyState(title, text, ...actions) {
   return h(".empty", h("h2", title), h("p", text), actions.length > 0 && h(".actions", actions));
@@ -127,19 +131,19 @@ export function paged(rows, body, build) {
   return next;
 }
 
-export function plainCell(value) {
+function plainCell(value) {
   if (value instanceof Node) return value;
   if (typeof value === "number") return number(value);
   return value == null ? "–" : typeof value === "string" ? value : JSON.stringify(value);
 }
 
-export function table({ title, columns, rows }, cell = (value) => h("td", plainCell(value))) {
+export function table({ title, columns, rows }) {
   const isFigure = (index) => rows.some((row) => typeof row[index] === "number");
   const figures = columns.map((_, index) => isFigure(index));
   const aligned = (node, index) => (node.classList.toggle("figure", figures[index]), node);
   const head = columns.map((name, index) => aligned(h("th", { scope: "col" }, name), index));
   const body = h("tbody");
-  const cells = (row) => row.map((value, index) => aligned(cell(value, index, row), index));
+  const cells = (row) => row.map((value, index) => aligned(h("td", plainCell(value)), index));
   const more = paged(rows, body, (row) => h("tr", cells(row)));
   const grid = h("table", { "aria-label": title }, h("thead", h("tr", head)), body);
   return h("section.stack", h("h2", title), h(".sheet", grid), more);

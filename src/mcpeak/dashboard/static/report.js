@@ -5,10 +5,11 @@ import { checksPage, figuresOf, overlayPage } from "./figures.js";
 import { List, search } from "./list.js";
 import {
   badge,
+  caseRow,
   code,
-  dot,
   emptyState,
   findingBody,
+  scrolling,
   split,
   tabbed,
   table,
@@ -24,7 +25,6 @@ export const when = (entry) =>
     timeStyle: "medium",
     hour12: false,
   });
-export const scrolling = (...content) => h(".page", h(".column.wide", content));
 
 function acceptance(id, index) {
   const reason = h("input.grow", {
@@ -84,7 +84,7 @@ const byValue = (items, valueOf) =>
     ...[...new Set(items.map(valueOf))].map((value) => [value, (item) => valueOf(item) === value]),
   ]);
 
-export function findingRow(finding) {
+function findingRow(finding) {
   const severity = finding.expected == null ? finding.severity : "expected";
   return h(
     ".two-lines",
@@ -127,8 +127,7 @@ function casesPage(page) {
     label: "Cases",
     items: page.cases,
     height: 32,
-    row: ([, name, status]) =>
-      h(".line", dot(status), h("span.grow", name), h("span.faint", status)),
+    row: caseRow,
     text: ([location, name]) => `${location} ${name}`,
     detail,
     keeps: byValue(page.cases, (row) => row[2]),

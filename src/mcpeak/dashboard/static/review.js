@@ -2,8 +2,7 @@
 
 import { button, counted, fill, h, latest, toast } from "./dom.js";
 import { List, search } from "./list.js";
-import { badge, code, dot, split, tabbed, table, trouble } from "./parts.js";
-import { scrolling } from "./report.js";
+import { badge, caseRow, code, scrolling, split, tabbed, table, trouble } from "./parts.js";
 import { begin } from "./run.js";
 import { ask, go } from "./store.js";
 
@@ -48,8 +47,7 @@ export async function reviewPage() {
   const list = new List({
     label: "Generated cases",
     height: 32,
-    row: ([, name, status]) =>
-      h(".line", dot(status), h("span.grow", name), h("span.faint", status)),
+    row: caseRow,
     key: ([id]) => id,
     onPick: latest(
       ([id]) => ask("draft_case", { id }),
