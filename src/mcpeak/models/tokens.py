@@ -5,12 +5,12 @@ from __future__ import annotations
 import re
 from collections.abc import Callable
 from functools import cache
-from importlib.util import find_spec
+from importlib.machinery import PathFinder
+from importlib.util import find_spec, module_from_spec
 
 from mcpeak.values import JsonObject, compact
 
-# The tokenizer refuses very long input, and a cut changes the count by a token at most.
-_CHUNK = 100_000
+_PACKAGE = "bpe_openai"
 _PIECE = r" ?[A-Z]?[a-z]{1,10}| ?[A-Z]{1,4}|[0-9]{1,3}|[^\w\s]{1,4}|\s{1,16}|[\x80-\u07ff]{1,3}|."
 _PIECES_PER_TOKEN = 1.04
 # A long text is estimated from windows that are spread evenly over it.
@@ -20,11 +20,11 @@ _WINDOWS, _WINDOW = 50, 500
 @cache
 def exact() -> bool:
     """Whether `count_tokens` is exact. Label its counts as estimates where it is not."""
-    return find_spec("bpe_openai") is not None
+    return find_spec(_PACKAGE) is not None
 
 
 def estimate_tokens(text: str) -> int:
-    """Within about 7% on real tool lists, without the 0.4 s that the tokenizer takes to load."""
+    """Within about 7% on real tool lists, without the time and memory that the tokenizer takes."""
     step = max(_WINDOW, len(text) // _WINDOWS)
     sample = "".join(text[start : start + _WINDOW] for start in range(0, len(text), step))
     pieces = len(re.findall(_PIECE, sample, re.ASCII)) * len(text) / max(1, len(sample))
@@ -34,7 +34,7 @@ def estimate_tokens(text: str) -> int:
 def count_tokens(text: str) -> int:
     if not exact():
         return estimate_tokens(text)
-    return sum(len(_encoder()(chunk.encode(errors="replace").decode())) for chunk in _chunks(text))
+    return _counter()(text.encode(errors="replace").decode())
 
 
 def definition_text(tool: JsonObject) -> str:
@@ -42,13 +42,11 @@ def definition_text(tool: JsonObject) -> str:
     return compact({key: value for key, value in tool.items() if key != "_meta"})
 
 
-def _chunks(text: str) -> list[str]:
-    return [text[start : start + _CHUNK] for start in range(0, len(text), _CHUNK)]
-
-
 @cache
-def _encoder() -> Callable[[str], list[int]]:
-    import bpe_openai
-
-    encode: Callable[[str], list[int]] = bpe_openai.get_encoding("o200k_base").encode_ordinary
-    return encode
+def _counter() -> Callable[[str], int]:
+    """Only the native part. Importing its package takes ten times as long, for unused tables."""
+    package = find_spec(_PACKAGE)
+    spec = package and PathFinder.find_spec("_bindings", package.submodule_search_locations)
+    assert spec
+    count: Callable[[str], int] = module_from_spec(spec).tokenizer_for_encoding("o200k_base").count
+    return count
