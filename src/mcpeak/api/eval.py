@@ -95,8 +95,8 @@ async def eval_layer(subject: Subject) -> None:
 async def accuracy_of(
     tools: list[JsonObject], cases: Sequence[Case], settings: Settings
 ) -> list[bool]:
-    """For each case, whether the right one of `tools` is picked."""
-    selection = await _select(tools, list(cases), Ledger(settings, Masker()), None)
+    """For each case, whether the right one of `tools` is picked. It is made to be called often."""
+    selection = await _select(tools, list(cases), Ledger(settings, Masker()), remembers=True)
     return [score > 0.5 for score in selection.scores]
 
 
@@ -117,15 +117,21 @@ async def draft_cases(
 
 
 async def _select(
-    tools: list[JsonObject], cases: list[Case], ledger: Ledger, cache: str | None
+    tools: list[JsonObject],
+    cases: list[Case],
+    ledger: Ledger,
+    cache: str | None = None,
+    *,
+    remembers: bool = False,
 ) -> Selection:
+    """`cache` is a file for a provider's answers, and `remembers` is for the offline model."""
     settings = ledger.settings
     options, method = settings.of(EvalOptions), _method(settings)
     tools = list({tool["name"]: tool for tool in tools}.values())
     if settings.of(ModelOptions).provider is None:
         if options.lure:
             raise UsageError("--lure needs a language model.", hint="Add --provider and --model.")
-        return Selection(method, tools, cases, await _rank(tools, cases, ledger))
+        return Selection(method, tools, cases, await _rank(tools, cases, ledger, remembers))
     async with open_model(settings.of(ModelOptions), cache) as model:
         asker = Asker(model, tools, ledger)
         selection = Selection(method, tools, cases, await asker.picks(cases, options.repeat))
@@ -134,13 +140,15 @@ async def _select(
     return selection
 
 
-async def _rank(tools: list[JsonObject], cases: list[Case], ledger: Ledger) -> list[list[Pick]]:
+async def _rank(
+    tools: list[JsonObject], cases: list[Case], ledger: Ledger, remembers: bool
+) -> list[list[Pick]]:
     _require_extra()
     from mcpeak.evals.similarity import Ranker
     from mcpeak.models.embedding import load_embedder
 
     ledger.progress("eval", label="loading the model")
-    embedder = load_embedder(ledger.settings.of(EvalOptions).embeddings)
+    embedder = load_embedder(ledger.settings.of(EvalOptions).embeddings, remembers=remembers)
     picks = []
     for pick in (await asyncio.to_thread(Ranker, embedder, tools)).picks(cases):
         picks.append([pick])

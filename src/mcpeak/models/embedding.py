@@ -68,6 +68,19 @@ class Embedder:
         return states
 
 
+class RememberingEmbedder(Embedder):
+    """For work that asks about nearly the same texts again and again."""
+
+    def __init__(self, tokenizer_file: str, model_file: str) -> None:
+        super().__init__(tokenizer_file, model_file)
+        self._known: dict[str, Embedded] = {}
+
+    def embed(self, texts: Sequence[str]) -> list[Embedded]:
+        new = [text for text in dict.fromkeys(texts) if text not in self._known]
+        self._known.update(zip(new, super().embed(new), strict=True))
+        return [self._known[text] for text in texts]
+
+
 def unit(vectors: Vectors) -> Vectors:
     lengths = np.linalg.norm(vectors, axis=-1, keepdims=True)
     scaled: Vectors = vectors / np.maximum(lengths, 1e-9)
@@ -75,14 +88,14 @@ def unit(vectors: Vectors) -> Vectors:
 
 
 @cache
-def load_embedder(model: str) -> Embedder:
+def load_embedder(model: str, *, remembers: bool = False) -> Embedder:
     """`model` is a folder, or the name of one on the Hugging Face hub, fetched on first use."""
     files = [
         _local(Path(model), name) if os.path.isdir(model) else _fetched(model, name)
         for name in _FILES
     ]
     try:
-        return Embedder(*files)
+        return (RememberingEmbedder if remembers else Embedder)(*files)
     except Exception as error:
         # Both libraries raise plain exceptions for a damaged file.
         raise FileError(f"Cannot load the model {model}: {error}") from error
