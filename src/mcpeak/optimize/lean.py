@@ -5,8 +5,9 @@ from __future__ import annotations
 from collections import Counter
 
 from mcpeak.formats.overlay import Change
+from mcpeak.optimize.guards import is_guarded
 from mcpeak.optimize.lossless import SCHEMAS
-from mcpeak.optimize.prose import Prose, is_guarded, restates, sentences
+from mcpeak.optimize.prose import Prose, restates, sentences
 from mcpeak.schema.walk import rewrite, subschemas
 from mcpeak.values import Json, JsonObject, JsonPath, as_list, as_object, as_text, format_path
 from mcpeak.words import split_words, stems

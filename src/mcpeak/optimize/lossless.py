@@ -6,7 +6,7 @@ from urllib.parse import unquote
 
 from mcpeak.formats.overlay import Change
 from mcpeak.optimize.meaning import DEFINITIONS, Meaning
-from mcpeak.schema.walk import rewrite
+from mcpeak.schema.walk import pointer_token, rewrite
 from mcpeak.values import Json, JsonObject, JsonPath, format_path
 from mcpeak.words import split_words
 
@@ -59,7 +59,7 @@ def _without_unused(
             continue
         kept[keyword] = {}
         for name, definition in held.items():
-            if (keyword, name.replace("~", "~0").replace("/", "~1")) in used:
+            if (keyword, pointer_token(name)) in used:
                 kept[keyword][name] = definition
             else:
                 changes.append(Change(["unused-definition"], format_path((keyword, name), field)))

@@ -5,44 +5,19 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Collection, Mapping
 
+from mcpeak.optimize.guards import QUOTED, is_guarded
+from mcpeak.optimize.sections import SECTIONS, without_section
 from mcpeak.values import Json, JsonObject, as_list, compact
 from mcpeak.words import stems
 
-# Warnings, advice on when to use a tool, and constraints on a value. A sentence with one stays.
-_ADVICE = (
-    r"must|never|not|no|cannot|\w+n't|only|unless|except|always|avoid|instead|rather|should"
-    r"|needs? to|requir\w+|warn\w*|caution|careful\w*|danger\w*|important|deprecat\w+|irreversib\w+"
-    r"|undone|unsafe|permanent\w*|overwrit\w+|destr\w+|delete[sd]|before|prefer|useful"
-    r"|use (?:this|it|when|to|one)|when (?:to|you)|costs?|charge\w*|confirm\w*|sensitive"
-)
-_BOUNDS = (
-    r"at (?:least|most)|up to|max(?:imum)?|min(?:imum)?|limit\w*|between -?\d+|format|absolute"
-    r"|iso|utc|\w*seconds|bytes"
-)
-# In another language we cannot tell a warning from filler.
-_FOREIGN = r"[^\W\x00-\x7f]"
-_GUARD = re.compile(rf"\b(?:{_ADVICE}|{_BOUNDS})\b|{_FOREIGN}", re.I)
-_ADVISES = re.compile(rf"\b(?:{_ADVICE})\b|{_FOREIGN}", re.I)
-_HEADING = re.compile(r"#{1,6} +(.{1,60}?):?|([^\W\d][\w ()/'-]{1,50}):")
-_ITEM = re.compile(r"(?:[-*•]|\d{1,2}[.)]) +")
-_ENTRY = re.compile(r"(?:[-*•] +|:param +)?`?([\w.-]+)`?(?: \([^()]*\))?(?::| - ) *(.*)", re.S)
-_SECTIONS = {
-    "parameters": r"(?:input |required |optional )?(?:args|arguments|param(?:eter)?s)(?: \w+)?",
-    "examples": r"(?:\w+ )?examples?(?: \w+)?|sample \w+",
-    "results": r"returns?|yields|(?:output|response|result|return)s?(?: (?:format|structure|fields"
-    r"|values?|interpretation))?|(?:each |the )?(?:result|response)s? (?:includes?|contains?)",
-    "errors": r"raises|throws|errors?(?: (?:responses?|codes?))?",
-    "features": r"(?:key )?(?:features|benefits)",
-}
 _SENTENCE_END = re.compile(r"(?<=[.!?])(?<!\be\.g\.)(?<!\bi\.e\.)(?<![ \n]\d\.) +(?=[A-Z])")
 _LINK = re.compile(
     r"(?:See|Docs?|Documentation|(?:Read|Learn) more|More info\w*|For (?:more|details))\b"
     r"[\w ,:]{0,60}https?://\S+",
     re.I,
 )
-_QUOTED = r"""(?:'[^'\n]{0,80}'|"[^"\n]{0,80}"|`[^`\n]{0,80}`)"""
 _FURTHER_EXAMPLES = re.compile(
-    rf"((?:e\.g\.|for example|examples?:)[,:]? {_QUOTED})(?:(?:,|,? or) {_QUOTED})++(?=[).]|$)",
+    rf"((?:e\.g\.|for example|examples?:)[,:]? {QUOTED})(?:(?:,|,? or) {QUOTED})++(?=[).]|$)",
     re.I,
 )
 _NUMBER_EXAMPLES = re.compile(r" ?\((?:[a-z ]{1,20}, )?e\.g\.,? \d+(?:, \d+)*\)")
@@ -60,7 +35,7 @@ _FILLER = re.compile(
 _WRAP = re.compile(r"(?<=[\w,])\n(?=[a-z(])(?![\w.-]+(?: \([^()\n]*\))?(?::| - ))")
 _LEAD = re.compile(r"^(?:The|An?|Specifies(?: the)?) (?=[a-z]{2}|[A-Z]{2})")
 _ARTICLE = re.compile(
-    rf"((?<!\w){_QUOTED})|(?<=[a-z,] )(?:the|an?) (?!(?:and|or|is|by|to|from|few|little)\b)"
+    rf"((?<!\w){QUOTED})|(?<=[a-z,] )(?:the|an?) (?!(?:and|or|is|by|to|from|few|little)\b)"
     r"(?:(?:specific|specified|given|provided|particular) )?(?=\w)"
 )
 _OPTIONAL = re.compile(r"^(?:\(optional\)|\[optional\]|optional\b[:.,]?) +| ?\(optional\)", re.I)
@@ -79,15 +54,6 @@ _EMPTY_WORDS = frozenset(
         "return returned perform optional description detail information what which where"
     )
 )
-
-
-def is_guarded(text: str) -> bool:
-    return bool(_GUARD.search(text))
-
-
-def _facts(text: str) -> set[str]:
-    """The guarding words, numbers and literals of `text`."""
-    return {fact.lower() for fact in _GUARD.findall(text) + re.findall(rf"\d+|{_QUOTED}", text)}
 
 
 def restates(text: str, known: Collection[str]) -> bool:
@@ -116,8 +82,8 @@ class Prose:
 
     def cut_sections(self, described: Mapping[str, str]) -> None:
         """`described` has the schema, as text, of each parameter with a description of its own."""
-        for kind in _SECTIONS if "\n" in self.text else ():
-            self.become(kind, _without_section(self.text, kind, described))
+        for kind in SECTIONS if "\n" in self.text else ():
+            self.become(kind, without_section(self.text, kind, described))
 
     def tidy(self) -> None:
         if "```" not in self.text:
@@ -182,64 +148,3 @@ class Prose:
 
 def sentences(text: str) -> list[str]:
     return [part for line in text.split("\n") for part in _SENTENCE_END.split(line)]
-
-
-def _heading(line: str) -> str:
-    match = _HEADING.fullmatch(line.strip().replace("**", ""))
-    return (match[1] or match[2]).lower() if match else ""
-
-
-def _without_section(text: str, kind: str, described: Mapping[str, str]) -> str:
-    lines, at = text.split("\n"), 0
-    kept: list[str] = []
-    while at < len(lines):
-        line = lines[at]
-        at += 1
-        if not (kept and re.fullmatch(_SECTIONS[kind], _heading(line))):
-            kept.append(line)
-            continue
-        items, at = _items(lines, at)
-        needed = [item for item in items if _is_needed(item, kind, described)]
-        kept += [line, *needed] if needed or not items else []
-    return "\n".join(kept)
-
-
-def _is_needed(item: str, kind: str, described: Mapping[str, str]) -> bool:
-    if item.lstrip().startswith("```"):
-        return kind == "parameters"
-    if kind == "parameters":
-        entry = _ENTRY.fullmatch(item.strip())
-        if not entry or entry[1] not in described:
-            return not (entry and entry[1] in ("ctx", "self"))
-        return not _facts(entry[2]) <= _facts(described[entry[1]])
-    # The bounds of a result bind nobody.
-    return bool((_ADVISES if kind == "results" else _GUARD).search(item))
-
-
-def _items(lines: list[str], at: int) -> tuple[list[str], int]:
-    """The entries under the heading before `at`, each with its further lines, and their end."""
-    heading = lines[at - 1]
-    is_markdown = heading.lstrip().startswith("#")
-    items: list[list[str]] = []
-    fenced = gap = False
-    for end in range(at, len(lines)):
-        line, text = lines[end], lines[end].strip()
-        fence = text.startswith("```")
-        deeper = bool(items) and _indent(line) > _indent(items[-1][0]) and not gap
-        inside = _indent(line) > _indent(heading) or _ITEM.match(text) or fence
-        ends = (items and _heading(line)) if is_markdown else (gap or _heading(line))
-        if fenced or (text and deeper):
-            items[-1].append(line)
-        elif not text:
-            gap = bool(items)
-            continue
-        elif text.startswith("#") or (not inside and ends):
-            return ["\n".join(item) for item in items], end
-        else:
-            items.append([line])
-        fenced, gap = fenced != (fence and text.count("```") == 1), False
-    return ["\n".join(item) for item in items], len(lines)
-
-
-def _indent(line: str) -> int:
-    return len(line) - len(line.lstrip())
