@@ -5,6 +5,7 @@ import contextlib
 import json
 from pathlib import Path
 
+from mcpeak.api.targets import as_target
 from mcpeak.wire.server import Server
 from mcpeak.wire.target import Target
 from tests.support.cli import mcpeak
@@ -55,7 +56,7 @@ def talk(definition, *messages, flags=()):
 @contextlib.asynccontextmanager
 async def connected(mock, front="memory", revision=None):
     async with contextlib.AsyncExitStack() as stack:
-        server = mock.server()
+        server = Server(as_target(mock))
         if front != "memory":
             url = await stack.enter_async_context(mock.http())
             server = Server(Target(urls=(url.replace("/mcp", "/sse") if front == "sse" else url,)))

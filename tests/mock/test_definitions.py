@@ -4,9 +4,10 @@ import json
 
 import pytest
 
-from mcpeak.api.mock import Mock, append_responses
+from mcpeak.api.mock import Mock
 from mcpeak.errors import FileError
 from mcpeak.formats.documents import load_document
+from mcpeak.formats.mock_editing import append_responses
 from mcpeak.schema.validation import Validator
 from tests.mock.helpers import SHOP, call, lines, one_tool, request, saved
 from tests.support.cli import mcpeak

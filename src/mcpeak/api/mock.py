@@ -4,10 +4,8 @@ from __future__ import annotations
 
 import asyncio
 import contextlib
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import TYPE_CHECKING
+from collections.abc import Callable, Iterator, Sequence
 
-from mcpeak import limits
 from mcpeak.errors import UsageError
 from mcpeak.formats.documents import load_document
 from mcpeak.formats.files import PathLike
@@ -18,9 +16,6 @@ from mcpeak.options.mock import MockOptions
 from mcpeak.values import Json, JsonObject
 from mcpeak.wire.revisions import named_revisions
 from mcpeak.wire.serving.lifecycle import Responder
-
-if TYPE_CHECKING:
-    from mcpeak.wire.server import Server
 
 Source = PathLike | JsonObject | None
 
@@ -54,16 +49,6 @@ class Mock:
         tools = self.service.toolbox.tools
         added = read_mock(document_of(value, "The response"), [tool] if tool in tools else tools)
         self.service.add(added.file.responses[0])
-
-    def server(self, *, timeout: float = limits.CALL_SECONDS) -> Server:
-        """A server whose clients reach this mock in memory."""
-        from mcpeak.wire.server import Server
-        from mcpeak.wire.serving.memory import MemoryTransport
-        from mcpeak.wire.target import Target
-
-        server = Server(Target(name=self.definition.file.name), timeout=timeout)
-        server.transport = lambda: MemoryTransport(self.handler)
-        return server
 
     def http(self, port: int = 0) -> contextlib.AbstractAsyncContextManager[str]:
         """Serve on loopback in the running loop: `async with mock.http() as url`."""
@@ -113,15 +98,6 @@ async def serve_mock(mock: Mock, options: MockOptions, on_url: Callable[[str], N
 
         await serve_stdio(mock.handler)
     return crashed.is_set()
-
-
-def append_responses(
-    path: PathLike, responses: Iterable[JsonObject], *, tools: Iterable[JsonObject] = ()
-) -> None:
-    """Add to a definition file, or start one. Each of `tools` is declared unless it is already."""
-    from mcpeak.formats import mock_editing
-
-    mock_editing.append_responses(path, responses, tools=tools)
 
 
 def _load(source: Source, tools: PathLike | None) -> Definition:

@@ -4,15 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
+from mcpeak.schema.shallow import bounds_of, has_branches
 from mcpeak.values import Json, JsonObject, as_list, as_object
 
 # What is wrong with some arguments, or "".
 Check = Callable[[JsonObject], str]
 
-_COMBINATORS = ("anyOf", "oneOf", "allOf", "not", "$ref", "if")
 _TYPES = ("string", "number", "integer", "boolean", "object", "array", "null")
-_BOUNDS = ("minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum")
-_COUNTS = ("minLength", "maxLength", "minItems", "maxItems")
 
 
 def input_check(schema: Json, validation: str) -> Check:
@@ -36,7 +34,7 @@ def _accept(arguments: JsonObject) -> str:
 
 def _shallow(schema: JsonObject) -> JsonObject:
     """The part of a schema that the TypeScript MCPeak's mock enforces."""
-    if _is_opaque(schema):
+    if has_branches(schema):
         return {}
     required = {name for name in as_list(schema.get("required")) if type(name) is str}
     fields = {
@@ -47,17 +45,12 @@ def _shallow(schema: JsonObject) -> JsonObject:
 
 
 def _field(schema: JsonObject) -> JsonObject:
-    if _is_opaque(schema):
+    if has_branches(schema):
         return {}
-    kept = {key: schema[key] for key in _BOUNDS if type(schema.get(key)) in (int, float)}
-    kept |= {key: schema[key] for key in _COUNTS if type(n := schema.get(key)) is int and n >= 0}
+    kept = bounds_of(schema)
     if schema.get("type") in _TYPES:
         kept["type"] = schema["type"]
     choices = as_list(schema.get("enum"))
     if choices and not any(isinstance(choice, dict | list) for choice in choices):
         kept["enum"] = choices
     return kept
-
-
-def _is_opaque(schema: JsonObject) -> bool:
-    return type(schema.get("type")) is list or not schema.keys().isdisjoint(_COMBINATORS)

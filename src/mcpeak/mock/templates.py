@@ -4,15 +4,15 @@ from __future__ import annotations
 
 import re
 from functools import cache
+from urllib.parse import parse_qsl, unquote
+
+from mcpeak.formats.uri_templates import parse_template
 
 _URI = r"[!#-;=?-\[\]_a-z~]*"
-_PREFIXES = {"/": "/", ".": ".", "#": "#", ";": ";"}
 
 
 def match_template(template: str, uri: str) -> dict[str, str] | None:
     """A variable ends at the first place where the text that follows it fits."""
-    from urllib.parse import parse_qsl, unquote
-
     if not re.fullmatch(_URI, uri):
         return None
     pattern, names, query_names = _compile(template)
@@ -26,22 +26,21 @@ def match_template(template: str, uri: str) -> dict[str, str] | None:
 
 @cache
 def _compile(template: str) -> tuple[re.Pattern[str], list[str], list[str]]:
-    first, *rest = re.split(r"\{([^{}]*)\}", template)
-    literals, names, classes, query_names = [first], [], [], []
-    for expression, literal in zip(rest[::2], rest[1::2], strict=True):
-        operator = expression[:1] if expression[:1] in "+#./;?&" else ""
-        for index, spec in enumerate(expression[len(operator) :].split(",")):
-            name = spec.rstrip("*").partition(":")[0]
-            if operator in ("?", "&"):
+    first, parts = parse_template(template)
+    literals, classes = [first], []
+    names: list[str] = []
+    query_names: list[str] = []
+    for expression, literal in parts:
+        operator = expression.operator
+        for index, (name, exploded) in enumerate(expression.names.items()):
+            if operator.is_query:
                 query_names.append(name)
                 continue
-            literals[-1] += (
-                "," if index and operator in ("", "+", "#") else _PREFIXES.get(operator, "")
-            )
-            literals[-1] += f"{name}=" if operator == ";" else ""
+            literals[-1] += operator.between if index else operator.first
+            literals[-1] += f"{name}=" * operator.named
             literals.append("")
             names.append(name)
-            classes.append("." if operator in ("+", "#") or spec.endswith("*") else "[^/?#]")
+            classes.append("." if operator.keeps_reserved or exploded else "[^/?#]")
         literals[-1] += literal
     ends = [re.escape(literal) for literal in literals]
     ends[-1] += r"\Z"

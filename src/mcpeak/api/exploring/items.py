@@ -13,7 +13,7 @@ from msgspec.structs import replace
 from mcpeak.api.exploring import forms
 from mcpeak.api.exploring.display import Display
 from mcpeak.api.exploring.forms import Field
-from mcpeak.formats.catalog import Catalog
+from mcpeak.formats.catalog import Catalog, hint_words
 from mcpeak.models.tokens import count_tokens, definition_text
 from mcpeak.options.settings import Severity
 from mcpeak.probing.subject import input_schema
@@ -24,7 +24,6 @@ from mcpeak.values import Json, JsonObject, as_object, as_text
 
 Kind = Literal["tool", "resource", "template", "prompt", "request"]
 
-_HINTS = {"readOnlyHint": "read-only", "destructiveHint": "destructive", "openWorldHint": "outside"}
 _ANY_REQUEST = {"name": "Any request", "description": "Send a method with params of your own."}
 
 
@@ -83,12 +82,12 @@ class Item:
         return Summary(self.key, self.kind, name, line(about, 120), self.tokens, count, gravest)
 
     def sheet(self) -> Sheet:
-        display, annotations = self._display, as_object(self.definition.get("annotations"))
+        display = self._display
         about = f"{self.name}\n" * self._is_address + as_text(self.definition.get("description"))
         return Sheet(
             self.summary(),
             display.text(about.strip()),
-            [word for hint, word in _HINTS.items() if annotations.get(hint) is True],
+            hint_words(self.definition),
             shown_fields(self._with_examples(), display),
             display.json(self._example(optional=False)),
             display.json(display.masker.strings(self.definition)) * (self.kind != "request"),
