@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Iterator
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 
 import pytest
@@ -56,6 +57,15 @@ class CaseItem(pytest.Function):
         return self.path, line - 1, f"{suite.name}: {self.name}"
 
 
+@cache
+def _selected(session: pytest.Session) -> dict[SuitePass, list[str]]:
+    ids = defaultdict(list)
+    for item in session.items:
+        if isinstance(item, CaseItem):
+            ids[item.run].append(item.case_id)
+    return ids
+
+
 class SuitePass:
     """A case may rely on those before it, so the first test runs all that were selected."""
 
@@ -89,8 +99,7 @@ class SuitePass:
 
     def _run(self, request: pytest.FixtureRequest) -> None:
         project = project_of(request.config)
-        items = [item for item in request.session.items if isinstance(item, CaseItem)]
-        ids = tuple(item.case_id for item in items if item.run is self)
+        ids = tuple(_selected(request.session)[self])
         server = (
             project.target(self._server) if self._server else request.getfixturevalue("mcp_server")
         )
