@@ -30,10 +30,11 @@ def test_an_ordinary_sdk_server_passes(sdk, port, tmp_path):
         command = real.typescript_sdk(tmp_path, port)
     else:
         command = real.python_sdk(port) if sdk == "python" else real.python_sdk1(port)
-    run = mcpeak("conform", "--json", *(URL if port else []), "--", *command)
+    target = [*(URL if port else []), "--", *command]
+    run = mcpeak("conform", "--json", "--spec-version", "all", *target)
     assert (run.status, found(run, "high", "medium")) == (0, set())
-    assert len(run.json["server"]["revisions"]) == (1 if sdk == "python 1" else 2)
-    assert statuses(run, "output-schema") == {"passed"}
+    assert len(run.json["server"]["revisions"]) == (4 if sdk == "python 1" else 5)
+    assert statuses(run, "output-schema") == {"passed", "notApplicable"}
 
 
 def test_progress_and_cancellation_of_the_sdk_pass():
@@ -92,7 +93,7 @@ def test_the_defects_of_the_everything_server_are_found():
     run = mcpeak(
         "conform", "--json", "--spec-version", "all", *tools, *allowed, "--", *real.everything()
     )
-    assert found(run, "high", "medium") == {"conform/wire-schema", "conform/batch-receive"}
+    assert found(run, "high", "medium") == {"conform/wire-schema"}
     linked = next(f for f in run.json["findings"] if f["ruleId"] == "conform/wire-schema")
     assert (linked["tool"], linked["revisions"]) == (
         "get-resource-links",
@@ -101,6 +102,7 @@ def test_the_defects_of_the_everything_server_are_found():
     assert found(run) >= {
         "compat/before-handshake",
         "compat/large-message",
+        "conform/batch-receive",
         "conform/malformed-call",
     }
 

@@ -3,7 +3,18 @@
 import pytest
 
 from mcpeak.conform.rules import RULES
-from tests.conform.planted import FAULTY, PLANTED, SETTINGS, TOKENS, D, E, faults_in, judge, rule_id
+from tests.conform.planted import (
+    FAULTY,
+    PLANTED,
+    SETTINGS,
+    TOKENS,
+    B,
+    D,
+    E,
+    faults_in,
+    judge,
+    rule_id,
+)
 from tests.support import real
 from tests.support.cli import mcpeak
 
@@ -64,3 +75,9 @@ def test_a_grave_fault_fails_the_run_once(setting, fault, rule):
     assert faults_in(report) == {rule_id(rule)}, report.findings
     assert report.status == "failed"
     assert sum(check.status == "passed" for check in report.checks) > 50
+
+
+@pytest.mark.parametrize(("revision", "status"), [("all", "passed"), (B, "failed")])
+def test_taking_no_batch_fails_only_a_run_that_names_its_revision(revision, status):
+    report = judge("stdio", revision, "", "batch-receive", rules=["batch-receive"])
+    assert (faults_in(report), report.status) == ({"conform/batch-receive"}, status)

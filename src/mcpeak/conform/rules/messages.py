@@ -234,13 +234,18 @@ async def invalid_request(session: Session) -> None:
 async def batch_receive(session: Session) -> None:
     """In 2025-03-26 a server must accept an array of requests, and answer each.
 
-    Handle batches, or stop offering 2025-03-26: no other revision has them.
+    Handle batches, or stop offering 2025-03-26: no other revision has them. The official SDKs do
+    neither, so taking no batch fails a run only where that revision is named or is your newest.
     """
     batch = [session.valid() | {"id": f"mcpeak-batch-{number}"} for number in (1, 2)]
     outcomes = await session.post(batch)
     answered = [each.reply.message.get("id") for each in outcomes if each.served]
-    if not all(request["id"] in answered for request in batch):
-        raise outcomes[0].fault("A batch of two requests was not answered in full.", input=batch)
+    if all(request["id"] in answered for request in batch):
+        return
+    # The official SDKs still offer this revision and take no batch, and their clients send none.
+    claimed = session.newest or session.revision in session.subject.settings.spec_version
+    message = "A batch of two requests was not answered in full."
+    raise outcomes[0].fault(message, input=batch, severity=None if claimed or answered else "low")
 
 
 @rule("reserved-codes", "MUST", "E", "base#error-codes", on="error")
