@@ -20,6 +20,12 @@ class UsageError(McpeakError):
     code = "CLI_USAGE"
 
 
+class NeedsServer(UsageError):
+    def __init__(self) -> None:
+        hint = "Give its command after --, or its --url. mcpeak mock can serve a --tools file."
+        super().__init__("This needs a running server.", hint=hint)
+
+
 class FileError(McpeakError):
     """A file cannot be read, understood or written."""
 

@@ -25,6 +25,8 @@ UNSOLICITED_MESSAGES = 100_000
 UNSOLICITED_BYTES = 128 * MIB
 # A server is not started again after this many floods.
 FLOODS = 3
+# HTTP responses that stay open although they owe no reply.
+LINGERING_RESPONSES = 64
 # Written to a peer that is not reading.
 UNSENT_BYTES = 128 * MIB
 

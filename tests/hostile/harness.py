@@ -2,6 +2,7 @@
 
 import json
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from tests.suite.cases import OK, call, case, that
@@ -17,7 +18,6 @@ status = subprocess.call(sys.argv[1:])
 open("peak", "w").write(str(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss // 1024))
 sys.exit(status)
 """
-_MOST_MEGABYTES = 400
 
 
 def server(*words, http=False):
@@ -27,11 +27,17 @@ def server(*words, http=False):
     return command
 
 
-def capped(*words, **options):
+def capped(*words, megabytes=400, **options):
     """A run that must stay under the cap on memory."""
     run = mcpeak(*words, prefix=[sys.executable, "-c", _PEAK], **options)
-    assert int(Path("peak").read_text()) < _MOST_MEGABYTES
+    assert int(Path("peak").read_text()) < megabytes
     return run
+
+
+def side_by_side(*commands):
+    """Runs that only wait."""
+    with ThreadPoolExecutor(len(commands)) as pool:
+        return list(pool.map(lambda words: mcpeak(*words), commands))
 
 
 def suite(count=1, *assertions, text="a"):

@@ -1,5 +1,7 @@
-"""A correct server with one vice: `python server.py VICE [SEED] [--lists] [--port PORT]`.
+"""A correct server with one vice: `server.py VICE [SEED] [WHEN] [--copies N] [--port PORT]`.
 
+A vice shows in tool calls, or with WHEN in `--lists`, in the `--rest` (all but the greeting and
+the lists) or in `--all` requests. `--copies` adds so many more tools.
 Every flood ends by itself, well past our limits, so that a failing test fills no machine.
 """
 
@@ -68,10 +70,10 @@ def brief(topic):
     return topic
 
 
-def flood(data, most=FLOOD_BYTES):
+def flood(data, most=FLOOD_BYTES, write=None):
     block = data * max(1, 65536 // len(data))
     for _ in range(most // len(block)):
-        server.write(block)
+        (write or server.write)(block)
     return NO_REPLY
 
 
@@ -86,7 +88,26 @@ def log(size):
 
 
 def on_use(hook):
-    server.on("tools/list" if "--lists" in sys.argv else "tools/call")(hook)
+    def where_asked(request, usual):
+        method = request["method"]
+        opens = method in ("initialize", "server/discover") or method.endswith("/list")
+        shows = {"--lists": method == "tools/list", "--rest": not opens, "--all": True}
+        when = next((shows[word] for word in sys.argv if word in shows), method == "tools/call")
+        return hook(request, usual) if when and "id" in request else usual()
+
+    server.on("*")(where_asked)
+
+
+def trickle(data, write=None):
+    """Too slow for any limit on a rate, and never a reply."""
+    for _ in range(6000):
+        (write or server.write)(data)
+        time.sleep(0.05)
+    return NO_REPLY
+
+
+def comment(data):
+    Handler.current.handler.send_events(data)
 
 
 def nested(depth, key=None):
@@ -178,12 +199,62 @@ def large_replies():
 
 @vice
 def drip():
-    def slowly(*_):
-        for _ in range(600):
-            server.write(b" ")
-            time.sleep(0.1)
+    on_use(lambda *_: trickle(b" "))
 
-    on_use(slowly)
+
+@vice
+def slow_notifications():
+    on_use(lambda *_: trickle(log(10)))
+
+
+@vice
+def slow_progress():
+    def report(request, usual):
+        token = request.get("params", {}).get("_meta", {}).get("progressToken", 0)
+        for done in range(6000):
+            server.notify("notifications/progress", progressToken=token, progress=done)
+            time.sleep(0.05)
+
+    on_use(report)
+
+
+@vice
+def slow_banner():
+    on_use(lambda *_: trickle(b"still loading\n"))
+
+
+@vice
+def slow_stderr():
+    on_use(lambda *_: trickle(b"still loading\n", lambda data: os.write(2, data)))
+
+
+@vice
+def slow_comments():
+    on_use(lambda *_: trickle(b": alive\n\n", comment))
+
+
+@vice
+def comments():
+    on_use(lambda *_: flood(b": alive\n\n", write=comment))
+
+
+def _after_reply(go_on):
+    def reply(request, usual):
+        server.send({"jsonrpc": "2.0", "id": request["id"], "result": usual()})
+        return go_on()
+
+    on_use(reply)
+
+
+@vice
+def open_streams():
+    """Over HTTP alone: each call is answered, and its stream never ends."""
+    _after_reply(lambda: trickle(b": alive\n\n", comment))
+
+
+@vice
+def comments_after_reply():
+    _after_reply(lambda: flood(b": alive\n\n", write=comment))
 
 
 @vice
@@ -225,6 +296,11 @@ def deep_schema():
 
 
 @vice
+def deep_message():
+    on_use(lambda *_: flood(b"[" * 100_000 + b"]" * 100_000 + b"\n", MIB))
+
+
+@vice
 def deep_text():
     server.on("tools/call")(lambda *_: text("[" * 900 + "]" * 900))
 
@@ -239,9 +315,7 @@ def huge_numbers():
 
 
 @vice
-def many_tools():
-    first = server.listed["tools"][0]
-    server.listed["tools"] += [first | {"name": f"echo_{number}"} for number in range(3000)]
+def refusals():
     server.on("tools/call")(lambda *_: text("no", isError=True))
 
 
@@ -289,10 +363,7 @@ def daemon():
 
 @vice
 def flood_after_reply():
-    @server.on("tools/call")
-    def call(request, usual):
-        server.send({"jsonrpc": "2.0", "id": request["id"], "result": usual()})
-        return flood(log(MIB))
+    _after_reply(lambda: flood(log(MIB)))
 
 
 @vice
@@ -347,12 +418,19 @@ class Handler(BaseHTTPRequestHandler):
             self.send_header(name, value)
         self.end_headers()
 
-    def stream(self, data):
+    def send_events(self, events):
         if not self.began:
             self.begin(200, {"Content-Type": "text/event-stream"})
+        try:
+            self.wfile.write(events)
+        except OSError:
+            # Only this thread ends: the kit takes any other exception for a planted crash.
+            sys.exit()
+
+    def stream(self, data):
         events = b"data: " * (not self.mid_line) + data.replace(b"\n", b"\n\ndata: ")
         self.mid_line = not data.endswith(b"\n")
-        self.wfile.write(events if self.mid_line else events.removesuffix(b"data: "))
+        self.send_events(events if self.mid_line else events.removesuffix(b"data: "))
 
     def send_bomb(self):
         self.begin(200, {"Content-Type": "application/json", "Content-Encoding": "gzip"})
@@ -364,6 +442,9 @@ class Handler(BaseHTTPRequestHandler):
         pass
 
 
+if "--copies" in sys.argv:
+    for number in range(int(sys.argv[sys.argv.index("--copies") + 1])):
+        server.tool({"text": "string"}, name=f"echo_{number}")(echo)
 VICES[sys.argv[1]]()
 if "--port" in sys.argv:
     server.revisions = LEGACY

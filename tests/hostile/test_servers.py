@@ -21,6 +21,7 @@ from tests.hostile.harness import (
     capped,
     processes_in,
     server,
+    side_by_side,
     suite,
 )
 from tests.suite.cases import that
@@ -58,6 +59,8 @@ def test_output_past_a_limit_is_one_error(vice, complaint, http):
     ("vice", "http", "complaint"),
     [
         ("blank_lines", False, "over 100,000 lines"),
+        ("comments", True, "over 100,000 lines"),
+        ("deep_message", False, "nested more than 200 levels"),
         ("requests", False, "over 128 MiB without a reply"),
         ("bomb", True, "larger than the limit of 64 MiB"),
         ("huge_pages", False, "more than 100,000 tools"),
@@ -90,10 +93,53 @@ def test_check_reports_a_tool_that_floods():
     assert "without a reply" in json.dumps(run.json["findings"])
 
 
-@transports
-def test_a_drip_is_a_timeout(http):
-    run = mcpeak(*CALL, "--timeout", "2", *server("drip", http=http))
-    assert "within 2 s" in run.stderr
+@pytest.mark.parametrize("command", ["conform", "fuzz", "audit"])
+def test_each_layer_reports_a_flood_by_itself(command):
+    target = server("one_line", http=command == "conform")
+    run = capped(command, "--tool", "echo", "--json", *target, megabytes=250)
+    assert run.status == 1
+    assert "larger than the limit of 64 MiB" in json.dumps(run.json["findings"])
+
+
+def test_output_that_goes_on_slowly_is_a_timeout(tmp_path):
+    over_stdio = ["drip", "slow_notifications", "slow_progress", "slow_banner", "slow_stderr"]
+    over_http = ["drip", "slow_progress", "slow_comments"]
+    targets = [*map(server, over_stdio), *(server(vice, http=True) for vice in over_http)]
+    for run in side_by_side(*([*CALL, "--timeout", "3", *target] for target in targets)):
+        assert run.status == 2
+        assert "No reply to tools/call within 3 s" in run.stderr
+    assert not processes_in(tmp_path)
+
+
+def test_conform_stops_waiting_for_a_server_that_always_hangs():
+    words = ["conform", "--json", "--timeout", "1.5", "--spec-version"]
+    probes, tools = side_by_side(
+        [*words, "2026-07-28", *server("drip", "--rest")],
+        [*words, "2025-11-25", *server("drip", "--copies", "50", http=True)],
+    )
+    assert probes.status == 1
+    assert "4 earlier probes hung the server" in {c.get("reason") for c in probes.json["checks"]}
+    assert tools.json["summary"]["calls"] == 5
+    assert sum("first 5 tools gave no reply" in s["reason"] for s in tools.json["skipped"]) == 47
+
+
+def test_streams_that_never_end_do_not_use_up_our_sockets():
+    few_files = ["sh", "-c", 'ulimit -n 200 && "$@"', "sh"]
+    run = mcpeak("test", suite(300), *server("open_streams", http=True), prefix=few_files)
+    assert "300 passed" in run.stdout
+
+
+def test_large_replies_do_not_pile_up():
+    target = server("large_replies", "--copies", "50")
+    run = capped("conform", "--json", "--spec-version", "2026-07-28", *target, megabytes=150)
+    assert any("too large to keep" in each["reason"] for each in run.json["skipped"])
+    capped("check", "--no-sandbox", "--tier", "1", *server("large_replies"), megabytes=250)
+
+
+def test_thousands_of_tools_fit_in_memory():
+    target = server("refusals", "--copies", "3000")
+    run = capped("check", "--no-sandbox", "--tier", "1", "--json", *target, megabytes=250)
+    assert run.json["summary"]["calls"] > 3000
 
 
 def test_slow_pages_count_as_endless():

@@ -6,7 +6,7 @@ from mcpeak.api.expected import load_expected
 from mcpeak.api.judging import close_ledger, conclude
 from mcpeak.api.servers import open_server
 from mcpeak.conform.greeting import SpoiltGreeting, open_subject
-from mcpeak.errors import LaunchFailed, Unauthorized, UnsupportedRevision, UsageError, WireError
+from mcpeak.errors import LaunchFailed, NeedsServer, Unauthorized, UnsupportedRevision, WireError
 from mcpeak.formats.targets import masker_for
 from mcpeak.options.conform import ConformOptions
 from mcpeak.options.settings import Settings
@@ -28,7 +28,7 @@ async def conform(
 
     settings = settings or Settings()
     if target.tools_file is not None:
-        raise UsageError("conform needs a running server: give its command after --, or --url.")
+        raise NeedsServer
     names = settings.of(ConformOptions).rule
     chosen = [each.id for each in chosen_rules(names)]
     ledger = Ledger(settings, masker_for(target), emit)

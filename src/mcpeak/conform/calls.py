@@ -28,6 +28,12 @@ _LIMITED_CALLS = 2
 # Unless --timeout says otherwise. A slow tool is no fault, and other tools show the same rules.
 _PATIENCE_SECONDS = 3.0
 _SAMPLE = 10
+# So many tools in a row without a reply, and none with one: the rest would only wait as long.
+_SILENT_TOOLS = 5
+
+
+class NoReply(Untested):
+    """A valid request took longer than we wait."""
 
 
 class Trial(Struct):
@@ -134,11 +140,11 @@ async def _survive(session: Session, started: Call, **blame: Any) -> Outcome:
             await session.barrier(timeout=GRACE_SECONDS)
         except WireError:
             await restart(session)
+        raise NoReply(reason) from None
     except WireError as error:
-        reason = "the request ended the connection"
         session.crashes.append(Fault(error.message, error.message, stderr=error.stderr, **blame))
         await restart(session)
-    raise Untested(reason)
+        raise Untested("the request ended the connection") from None
 
 
 async def sample(session: Session, method: str, requests: list[JsonObject]) -> None:
@@ -160,9 +166,13 @@ async def trials(session: Session) -> list[Trial]:
         raise NotApplicable("the server lists no tools")
     clock = asyncio.get_running_loop().time
     session.first_call = len(session.frames)
-    done = []
+    done, silent = list[Trial](), 0
     for tool, arguments in callable_tools(session):
         if task_support(tool) == "required":
+            continue
+        if silent >= _SILENT_TOOLS and not done:
+            reason = f"the first {silent} tools gave no reply; raise --timeout, or add --tool NAME"
+            session.ledger.skip(reason, tool=tool["name"])
             continue
         began, progress = clock(), list[float]()
 
@@ -175,14 +185,25 @@ async def trials(session: Session) -> list[Trial]:
         meta = {"progressToken": f"mcpeak-{tool['name']}"}
         try:
             outcome = await call(session, tool, {"arguments": arguments, "_meta": meta})
-            done.append(Trial(tool, arguments, outcome, clock() - began, progress))
+            if has_room(session, tool, outcome):
+                done.append(Trial(tool, arguments, outcome, clock() - began, progress))
+        except NoReply:
+            silent += 1
         except Untested:
             continue
         finally:
             listeners.remove(note)
     if not done:
-        raise Untested(NO_TOOL)
+        raise Untested("no call got a reply; raise --timeout" if silent else NO_TOOL)
     return done
+
+
+def has_room(session: Session, tool: JsonObject, outcome: Outcome) -> bool:
+    """Whether a reply may be kept for the rules to come. Those that watch have seen it anyway."""
+    if not (kept := session.room_for_replies.takes(outcome.reply.size)):
+        reason = "the replies are too large to keep them all; add --tool NAME"
+        session.ledger.skip(reason, tool=tool["name"])
+    return kept
 
 
 async def repeatable(session: Session) -> list[Trial]:

@@ -11,7 +11,7 @@ from mcpeak.errors import LaunchFailed, WireError
 from mcpeak.probing.subject import Subject
 from mcpeak.report.findings import Finding
 from mcpeak.values import as_object, compact, shorten
-from mcpeak.wire.messages import Frame
+from mcpeak.wire.messages import Frame, excerpt
 
 # What looks like a spoilt reply may be a log of the real one, which then follows at once.
 _GRACE_SECONDS = 2.0
@@ -79,5 +79,5 @@ def _finding(frame: Frame) -> Finding:
         rule, fault = stdio.one_line, "does not have one line to itself"
     else:
         rule, fault = stdio.stdout_clean, "is in a line that is not JSON"
-    evidence = shorten(_body(frame)[:2000].decode(errors="replace").strip(), 600)
+    evidence = shorten(excerpt(_body(frame)), 600)
     return rule.rule.finding(f"The reply to initialize {fault}.", evidence=evidence)

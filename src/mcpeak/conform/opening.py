@@ -20,13 +20,11 @@ from mcpeak.wire.client import Client
 from mcpeak.wire.connection import Call
 from mcpeak.wire.messages import META_VERSION, Frame
 from mcpeak.wire.revisions import HANDSHAKE, rules_of
-from mcpeak.wire.room import Room
-
-_EARLY_FRAMES = 1000
+from mcpeak.wire.room import Opening
 
 
 class ServerGone(Exception):
-    """A server that a probe ended could not be reached or started again."""
+    """A server that a probe ended could not be reached or started again, or keeps hanging."""
 
 
 async def open_session(session: Session, *, exact: bool) -> None:
@@ -66,7 +64,7 @@ async def restart(session: Session) -> None:
         if session.stateless and session.kind == "http":
             await session.client.list("tools")
     except WireError as error:
-        raise ServerGone(error.message) from error
+        raise ServerGone(f"the server did not come back: {error.message}") from error
 
 
 async def another(session: Session, answers: Answers | None = None) -> Client:
@@ -108,15 +106,9 @@ async def _answered_once_read(client: Client, call: Call, seconds: float) -> boo
 
 
 async def _start(session: Session) -> tuple[Client, list[Frame]]:
-    client = await session.fresh()
-    frames, room = list[Frame](), Room(_EARLY_FRAMES)
-
-    def keep(frame: Frame) -> None:
-        if room.takes(len(frame.raw)):
-            frames.append(frame)
-
-    client.connection.taps.append(keep)
-    return client, frames
+    client, opening = await session.fresh(), Opening()
+    client.connection.taps.append(opening.tap)
+    return client, opening.frames
 
 
 def _adopt(session: Session, client: Client, frames: list[Frame]) -> None:

@@ -8,7 +8,7 @@ from mcpeak.conform.requirement import Fault, Untested, shown
 from mcpeak.options.settings import Severity
 from mcpeak.values import Json, JsonObject, as_object, shorten
 from mcpeak.wire.exchange import Exchange
-from mcpeak.wire.messages import Reply
+from mcpeak.wire.messages import Reply, excerpt
 
 
 class Outcome(Struct):
@@ -49,7 +49,7 @@ class Outcome(Struct):
     def evidence(self) -> str:
         body = shown(self.reply.message) if self.reply.message else ""
         if self.exchange and self.exchange.status:
-            body = body or shorten(self.exchange.body[:2000].decode(errors="replace").strip())
+            body = body or shorten(excerpt(self.exchange.body))
             return f"HTTP {self.status} {body}".strip()
         return body or "no reply, though later requests were answered"
 

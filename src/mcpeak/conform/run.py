@@ -8,8 +8,9 @@ from collections.abc import Sequence
 from mcpeak.conform.opening import ServerGone, borrow, open_session, read_lists, restart
 from mcpeak.conform.requirement import Fault, Requirement, Stage, Untested
 from mcpeak.conform.rules import REQUIREMENTS, authorization, compat, stdio
-from mcpeak.conform.session import Session
+from mcpeak.conform.session import GRACE_SECONDS, Session
 from mcpeak.errors import (
+    CallTimeout,
     Unauthorized,
     UnsupportedRevision,
     UsageError,
@@ -24,6 +25,8 @@ from mcpeak.wire.revisions import HANDSHAKE, STATELESS, named_revisions
 
 # At once. A small server's backlog of connections overflows at five, and loses the next.
 _HTTP_PROBES = 4
+# Each costs a timeout and a restart, and all after the first are the same finding.
+_MOST_HANGS = 4
 
 
 def chosen_rules(names: Sequence[str]) -> list[Requirement]:
@@ -79,6 +82,7 @@ class Run:
         self.chosen = chosen_rules(session.subject.settings.of(ConformOptions).rule)
         self._own_revision = own_revision
         self._crashes: set[tuple[str, str]] = set()
+        self._hangs = 0
 
     async def all(self) -> None:
         session = self.session
@@ -150,7 +154,7 @@ class Run:
                 self.ledger.progress("conform", stage, len(Stage), session.revision)
                 await self._stage(stage, [each for each in probes if each.stage == stage])
         except ServerGone as error:
-            gone = f"the server did not come back: {error}"
+            gone = str(error)
             if not (self._crashes or session.crashes):
                 session.crashes.append(Fault("The server went away during the probes.", str(error)))
         for crash in session.crashes:
@@ -177,9 +181,12 @@ class Run:
                 session.fatal |= self._forget_spoilt()
                 survived = False
                 try:
-                    survived = await self._revive()
+                    survived = await self._revive(error)
                 finally:
                     self._lost(each, error, survived=survived)
+                self._hangs += isinstance(error, CallTimeout) and not survived
+                if self._hangs == _MOST_HANGS:
+                    raise ServerGone(f"{_MOST_HANGS} earlier probes hung the server")
 
     async def _pipeline(self, probes: list[Requirement]) -> list[Requirement]:
         """Returns those that met a crash or a hang, which must run alone to find whose it is."""
@@ -195,7 +202,7 @@ class Run:
         errors = await all_or_none(map(attempt, probes))
         self.session.alone = True
         failed = {each: error for each, error in zip(probes, errors, strict=True) if error}
-        if failed and not await self._revive():
+        if failed and not await self._revive(*failed.values()):
             self._forget_spoilt()
             return list(failed)
         for each, error in failed.items():
@@ -224,11 +231,12 @@ class Run:
             self._check(requirement, "passed")
         return None
 
-    async def _revive(self) -> bool:
+    async def _revive(self, *errors: WireError) -> bool:
         """Whether the server was still answering. If not, it is started anew."""
         session = self.session
+        has_had_time = any(isinstance(error, CallTimeout) for error in errors)
         try:
-            await session.barrier()
+            await session.barrier(timeout=GRACE_SECONDS if has_had_time else None)
         except WireError:
             await restart(session)
             return False

@@ -16,7 +16,7 @@ from mcpeak.conform.types import D, problem
 from mcpeak.values import Json, JsonObject, as_object, as_text, parse_or_none
 from mcpeak.wire.answers import CAPABILITY_OF
 from mcpeak.wire.exchange import Exchange
-from mcpeak.wire.messages import META_CAPABILITIES, Frame, Reply
+from mcpeak.wire.messages import META_CAPABILITIES, Frame, Reply, meta_of
 
 if TYPE_CHECKING:
     from mcpeak.conform.passive import Watch
@@ -24,10 +24,6 @@ if TYPE_CHECKING:
 _HELD_BYTES = 1 << 20
 _REMEMBERED = 10_000
 _RECENT_REQUESTS = 64
-
-
-def meta_of(message: Json) -> JsonObject:
-    return as_object(as_object(as_object(message).get("params")).get("_meta"))
 
 
 def is_id(value: Json) -> bool:
@@ -41,11 +37,14 @@ def is_message(value: Json) -> bool:
 
 
 class Progress:
-    def __init__(self, request: JsonObject) -> None:
+    def __init__(self, request: JsonObject, *, answered: bool = False) -> None:
         self.request = request
         self.value: float | None = None
-        self.answered = False
+        self.answered = answered
         self.answered_on: Exchange | None = None
+
+
+_LONG_ANSWERED = Progress({}, answered=True)
 
 
 class Seen:
@@ -117,7 +116,7 @@ class Observer:
         self.server_ids: set[Json] = set()
         self.event_ids: set[str] = set()
         self._streams: dict[bytes, Exchange] = {}
-        self._recent: deque[Progress] = deque()
+        self._recent: deque[tuple[Json, Progress]] = deque()
         self._held: list[bytes] = []
         self._held_bytes = 0
         self._said: set[tuple[str, Json]] = set()
@@ -216,16 +215,20 @@ class Observer:
             self.watch.unanswered.discard(request_id)
             token = meta_of(self.watch.followed.pop(request_id, None)).get("progressToken")
             if is_id(token) and seen.is_complete:
-                progress = self.progress[token]
-                progress.answered = progress.request["id"] == request_id
-                progress.answered_on = seen.exchange
-                self._keep_recent(progress)
+                self._note_answer(token, request_id, seen.exchange)
 
-    def _keep_recent(self, progress: Progress) -> None:
+    def _note_answer(self, token: Json, request_id: Json, exchange: Exchange | None) -> None:
         """Each token stays known, but only a recent request is worth its memory."""
-        self._recent.append(progress)
-        if len(self._recent) > _RECENT_REQUESTS and (old := self._recent.popleft()).answered:
-            old.request, old.answered_on = {"id": old.request["id"]}, None
+        progress = self.progress[token]
+        # A later request may have taken the token over.
+        if progress.request.get("id") != request_id:
+            return
+        progress.answered, progress.answered_on = True, exchange
+        self._recent.append((token, progress))
+        if len(self._recent) > _RECENT_REQUESTS:
+            token, old = self._recent.popleft()
+            if self.progress[token] is old:
+                self.progress[token] = _LONG_ANSWERED
 
     def _tell(self, seen: Seen, *events: str) -> None:
         for event in events:

@@ -14,7 +14,7 @@ from mcpeak.conform.requirement import Fault, NotApplicable, Untested
 from mcpeak.conform.seen import is_message
 from mcpeak.errors import CallTimeout, HttpFailure, SessionLost
 from mcpeak.formats.catalog import Catalog
-from mcpeak.limits import MESSAGE_BYTES
+from mcpeak.limits import LIST_ITEMS, MESSAGE_BYTES, MIB
 from mcpeak.options.conform import ConformOptions
 from mcpeak.probing.repeat import option_flags
 from mcpeak.probing.subject import Subject
@@ -24,7 +24,7 @@ from mcpeak.wire.client import Client, Listing
 from mcpeak.wire.connection import Call
 from mcpeak.wire.exchange import Exchange, HeaderChanges
 from mcpeak.wire.headers import METHOD
-from mcpeak.wire.messages import Frame, Reply
+from mcpeak.wire.messages import Frame, Reply, parts_of
 from mcpeak.wire.revisions import rules_of
 from mcpeak.wire.room import Room
 
@@ -103,9 +103,10 @@ class Session:
         self.discover_fate: str | None = None
         self.spent: Counter[str] = Counter()
         self.crashes: list[Fault] = []
+        self.room_for_replies = Room(2 * LIST_ITEMS, MESSAGE_BYTES)
         self._awaited: Call | None = None
         self._replies: set[int] = set()
-        self._room = Room(_FRAMES_KEPT, MESSAGE_BYTES)
+        self._room = Room(_FRAMES_KEPT, 4 * MIB)
 
     @property
     def kind(self) -> str:
@@ -144,9 +145,8 @@ class Session:
             self.client.connection.resolve(self._awaited.id, Reply(frame.message))
 
     def messages(self, start: int = 0) -> list[JsonObject]:
-        values = [frame.message for frame in self.frames[start:]]
-        flat = [item for value in values for item in (value if type(value) is list else [value])]
-        return list(filter(is_message, flat))
+        parts = [part for frame in self.frames[start:] for part in parts_of(frame.message)]
+        return list(filter(is_message, parts))
 
     def watch_client(self, client: Client, earlier: list[Frame]) -> Watch:
         watch = Watch(client, self.ledger)
@@ -243,7 +243,7 @@ class Session:
             Outcome(Reply(answer), exchange)
             for frame in self.frames[start:]
             if frame.request is None and (self.kind != "http" or frame.exchange is exchange)
-            for answer in (frame.message if type(frame.message) is list else [frame.message])
+            for answer in parts_of(frame.message)
             if is_message(answer) and "method" not in answer
         ]
         return answers or [Outcome(Reply({}), exchange)]

@@ -13,17 +13,12 @@ from typing import Annotated, Any, Literal
 from msgspec import Meta, ValidationError, convert, defstruct
 
 from mcpeak.values import Json
-from mcpeak.wire.messages import META_SERVER
+from mcpeak.wire.messages import CACHEABLE, LOG_LEVELS, META_SERVER
 from mcpeak.wire.revisions import REVISIONS, rules_of
 
 A, B, C, D, E = REVISIONS
 META_PREFIX = r"(?:[A-Za-z](?:[-A-Za-z0-9]*[A-Za-z0-9])?(?:\.(?=[A-Za-z])|(?=/)))+/"
 META_KEY = rf"^(?:{META_PREFIX})?(?:[A-Za-z0-9](?:[-_.A-Za-z0-9]*[A-Za-z0-9])?)?\Z"
-LOG_LEVELS = ("debug", "info", "notice", "warning", "error", "critical", "alert", "emergency")
-CACHEABLE = (
-    *("server/discover", "tools/list", "prompts/list"),
-    *("resources/list", "resources/templates/list", "resources/read"),
-)
 
 Fields = dict[str, Any]
 _OBJECT = dict[str, Any]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from typing import Any, Literal, get_args
 
 from msgspec import UNSET, Struct
@@ -44,6 +45,10 @@ class Finding(Struct, kw_only=True, rename="camel", omit_defaults=True):
     @property
     def identity(self) -> tuple[str, str, str, str]:
         return self.server or "", self.rule_id, self.tool or "", self.location
+
+
+def gravest_first(findings: Iterable[Finding]) -> list[Finding]:
+    return sorted(findings, key=lambda each: (SEVERITIES.index(each.severity), each.identity))
 
 
 class Rule(Struct, frozen=True):

@@ -11,7 +11,7 @@ from msgspec import Struct
 
 from mcpeak.report.findings import Finding, Report
 from mcpeak.report.terminal import inert
-from mcpeak.report.text import finding_fields
+from mcpeak.report.text import details_of
 
 _ILLEGAL = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 _TOTALS = {"failures": "failure", "errors": "error", "skipped": "skipped"}
@@ -78,7 +78,7 @@ def render_junit(report: Report) -> bytes:
 
 def case_of(finding: Finding, report: Report) -> JunitCase:
     name = " ".join(filter(None, [finding.server, finding.rule_id, finding.location]))
-    text = "\n".join(f"{label}: {value}" for label, value in finding_fields(finding) if value)
+    text = "\n".join(details_of(finding))
     outcome: Literal["failure", "skipped"] = "failure" if report.fails(finding) else "skipped"
     family = finding.rule_id.partition("/")[0]
     return JunitCase(name, family, outcome, finding.message, finding.rule_id, text)

@@ -36,10 +36,12 @@ def summarise_layers(report: Report, gaps: dict[str, str]) -> None:
 
 def _outcome(report: Report, layer: str, gap: str | None) -> dict[str, str]:
     findings = [finding for finding in report.findings if layer_of(finding.rule_id) == layer]
-    if gap and not findings:
-        return {"result": "untested", "detail": gap}
     grades = Counter("expected" if each.expected else each.severity for each in findings)
     checks = Counter(check.status for check in report.checks if layer_of(check.rule_id) == layer)
+    if not checks["passed"]:
+        gap = gap or next((entry.reason for entry in report.skipped if entry.family == layer), None)
+    if gap and not findings:
+        return {"result": "untested", "detail": gap}
     facts = [f"{grades[grade]} {grade}" for grade in (*SEVERITIES, "expected") if grades[grade]]
     summary = report.summary
     if layer == "suites":

@@ -21,6 +21,7 @@ from mcpeak.report.findings import (
     Skipped,
     Table,
     at_least,
+    gravest_first,
 )
 from mcpeak.report.layers import layer_of
 from mcpeak.report.trimming import BodyBudget, stderr_tail
@@ -93,12 +94,11 @@ class Ledger:
         return self._grade(finding.rule_id) or max(finding.severity, ceiling, key=SEVERITIES.index)
 
     def report(self, command: str, name: str = "", version: str = "") -> Report:
-        graded = [
+        graded = gravest_first(
             replace(finding, severity=severity)
             for finding in self.findings.values()
             if (severity := self._severity(finding)) != "off"
-        ]
-        graded.sort(key=lambda finding: (SEVERITIES.index(finding.severity), finding.identity))
+        )
         budget, mask = BodyBudget(), self.masker.text
         checks = [
             replace(check, status="untested", reason="the rule is off in the configuration")

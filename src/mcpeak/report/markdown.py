@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 
 from mcpeak.report.findings import Finding, Report
 from mcpeak.report.terminal import cell_text, inert, one_line
-from mcpeak.report.text import finding_fields, grouped, names, place_of, tally, untested
+from mcpeak.report.text import details_of, grouped, names, place_of, tally, untested
 from mcpeak.values import Json
 
 
@@ -41,8 +41,8 @@ def table_of(columns: Sequence[str], rows: Iterable[Sequence[Json]]) -> str:
 def _group(group: list[Finding]) -> str:
     first = group[0]
     grade = "expected" if first.expected is not None else first.severity
-    fields = [*finding_fields(first), ("also in", names([f.location for f in group[1:]], 20))]
-    details = inert("\n".join(f"{label}: {value}" for label, value in fields if value))
+    also = names([finding.location for finding in group[1:]], 20)
+    details = inert("\n".join(details_of(first, ("also in", also))))
     fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", details))])
     heading = f"### {grade}: {escape(first.rule_id)} at {escape(place_of(first))}"
     return f"{heading}\n\n{escape(first.message)}\n\n{fence}text\n{details}\n{fence}"

@@ -9,7 +9,8 @@ from msgspec.structs import replace
 
 from mcpeak.errors import UsageError
 from mcpeak.masking import Masker
-from mcpeak.report.findings import SEVERITIES, Report, Rule, ServerSummary, Table
+from mcpeak.report.findings import SEVERITIES, Report, Rule, ServerSummary, Table, gravest_first
+from mcpeak.report.terminal import counted
 from mcpeak.report.trimming import BodyBudget
 from mcpeak.values import JsonObject
 
@@ -20,8 +21,6 @@ UNREACHABLE = Rule(
     "Correct the server's entry in the configuration, or the fault that its stderr shows.",
 )
 RULES = (UNREACHABLE,)
-
-_OVERVIEW = "Servers"
 
 
 def as_member(report: Report, name: str) -> Report:
@@ -55,8 +54,7 @@ def merge_reports(command: str, reports: Iterable[Report]) -> Report:
             raise UsageError(f'The server "{repeated[0]}" is in more than one of the reports.')
         servers |= part.summary["servers"]
     servers = dict(sorted(servers.items()))
-    findings = [finding for part in parts for finding in part.findings]
-    findings.sort(key=lambda finding: (SEVERITIES.index(finding.severity), finding.identity))
+    findings = gravest_first(finding for part in parts for finding in part.findings)
     budget = BodyBudget()
     for finding in findings:
         budget.next_case()
@@ -69,7 +67,7 @@ def merge_reports(command: str, reports: Iterable[Report]) -> Report:
     merged = Report(
         command=command,
         status="passed",
-        server=ServerSummary(f"{len(servers)} server{'s' * (len(servers) != 1)}", "", revisions),
+        server=ServerSummary(counted(len(servers), "server"), "", revisions),
         findings=findings,
         checks=sorted((c for part in parts for c in part.checks), key=lambda c: c.server or ""),
         skipped=sorted((s for part in parts for s in part.skipped), key=lambda s: s.server or ""),
@@ -90,4 +88,4 @@ def _overview(servers: JsonObject) -> Table:
         [name, details["status"], *(details["counts"][severity] for severity in SEVERITIES)]
         for name, details in servers.items()
     ]
-    return Table(_OVERVIEW, ["server", "result", *SEVERITIES], rows)
+    return Table("Servers", ["server", "result", *SEVERITIES], rows)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from importlib import import_module
 
 from mcpeak.errors import FileError
@@ -14,14 +15,20 @@ FORMATS = ("junit", "sarif", "markdown", "html")
 _ENDINGS = {"passed": "passed", "failed": "failed", "incomplete": "was incomplete"}
 
 
-def write_reports(report: Report, settings: Settings, formats: tuple[str, ...] = FORMATS) -> None:
-    """A file that cannot be written costs none of the others."""
+def write_reports(
+    report: Report,
+    settings: Settings,
+    formats: tuple[str, ...] = FORMATS,
+    *,
+    junit: Callable[[], bytes] | None = None,
+) -> None:
+    """A file that cannot be written costs none of the others. `junit` renders in place of ours."""
     failures = []
     for name in formats:
         if path := getattr(settings, name):
             render = getattr(import_module(f"mcpeak.report.{name}"), f"render_{name}")
             try:
-                write_file(path, render(report))
+                write_file(path, junit() if junit and name == "junit" else render(report))
             except FileError as error:
                 failures.append(error.message)
     if failures:

@@ -9,7 +9,7 @@ from urllib.parse import quote
 
 from mcpeak.report.findings import Finding, Report
 from mcpeak.report.terminal import inert
-from mcpeak.report.text import finding_fields
+from mcpeak.report.text import details_of
 from mcpeak.values import JsonObject, encode, pretty
 from mcpeak.version import __version__
 
@@ -36,7 +36,7 @@ def _text(text: str) -> str:
 
 def _result(finding: Finding) -> JsonObject:
     place = "/".join(filter(None, [finding.server, finding.location]))
-    details = [f"{label}: {value}" for label, value in finding_fields(finding) if value]
+    lines = [f"{place}: {finding.message}", *details_of(finding)]
     location = {
         "physicalLocation": {
             "artifactLocation": {"uri": quote(os.fsencode(_file_of(finding)))},
@@ -47,7 +47,7 @@ def _result(finding: Finding) -> JsonObject:
     result = {
         "ruleId": finding.rule_id,
         "level": _LEVELS[finding.severity],
-        "message": {"text": _text("\n".join([f"{place}: {finding.message}", *details]))},
+        "message": {"text": _text("\n".join(lines))},
         "locations": [location],
         "partialFingerprints": {"mcpeak/v1": hashlib.sha256(encode(finding.identity)).hexdigest()},
         "properties": {"severity": finding.severity},

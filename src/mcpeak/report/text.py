@@ -78,6 +78,11 @@ def finding_fields(finding: Finding) -> list[tuple[str, str]]:
     ]
 
 
+def details_of(finding: Finding, *more: tuple[str, str]) -> list[str]:
+    """The same as lines of plain text."""
+    return [f"{label}: {value}" for label, value in [*finding_fields(finding), *more] if value]
+
+
 def in_full(group: list[Finding], report: Report, style: Style) -> list[str]:
     first = group[0]
     mark = style(

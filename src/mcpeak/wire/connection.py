@@ -119,13 +119,13 @@ class Connection:
         if type(message) is dict and isinstance(message.get("method"), str):
             self.on_message(message)
 
-    def count_unsolicited(self, size: int) -> None:
+    def count_unsolicited(self, size: int, lines: int = 1) -> None:
         if not self.is_metered:
             return
         now = self._loop.time()
         if not self._unsolicited or now > self._counted_since + limits.UNSOLICITED_SECONDS:
             self._counted_since, self._unsolicited, self._unsolicited_bytes = now, 0, 0
-        self._unsolicited += 1
+        self._unsolicited += lines
         self._unsolicited_bytes += size
         if self._unsolicited > limits.UNSOLICITED_MESSAGES:
             amount = f"{limits.UNSOLICITED_MESSAGES:,} lines or messages"
@@ -166,7 +166,8 @@ class Connection:
     def lose(self, error: WireError) -> None:
         if self.lost:
             return
-        self.lost = error
+        # The traceback would keep whatever was being read.
+        self.lost = error.with_traceback(None)
         if self.transport.process:
             error.stderr = self.transport.process.stderr
         if self._timer:

@@ -20,8 +20,8 @@ class Exchange:
     """Await `opened` for the status and headers, and `finished` for the rest. Neither raises.
 
     `status` stays 0 where no response came, and `error` says why. Response headers have
-    lower-case names. `body` is empty for an event stream; `events` and `messages` keep the start
-    of one, and the connection's taps see all of it.
+    lower-case names. `body` keeps the start of a body, and `events` and `messages` that of an
+    event stream. The connection's taps see all of it.
     """
 
     task: asyncio.Task[None]

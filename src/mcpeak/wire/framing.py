@@ -51,7 +51,10 @@ class Event(Struct, gc=False):
 
 
 class EventReader:
+    """`idle_lines` counts those that belong to no event, such as comments."""
+
     def __init__(self) -> None:
+        self.idle_lines = 0
         self._lines = LineReader()
         self._event: Event | None = None
         self._data = bytearray()
@@ -72,11 +75,14 @@ class EventReader:
                 events.append(self._event)
                 self._event = None
                 self._data.clear()
+            else:
+                self.idle_lines += 1
         return events
 
     def _read_field(self, line: bytes) -> None:
         name, _, value = line.removeprefix(b"\xef\xbb\xbf").partition(b":")
         if name not in (b"data", b"event", b"id", b"retry"):
+            self.idle_lines += 1
             return
         value = value.removeprefix(b" ")
         event = self._event = self._event or Event()

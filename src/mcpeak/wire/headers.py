@@ -52,6 +52,12 @@ def param_headers(schema: Json, path: tuple[str, ...] = ()) -> ParamHeaders:
     return found
 
 
+def argument_at(arguments: Json, path: tuple[str, ...]) -> Json:
+    for key in path:
+        arguments = as_object(arguments).get(key)
+    return arguments
+
+
 def mirrored(message: JsonObject, params: ParamHeaders | None = None) -> dict[str, str]:
     """The headers that a stateless request must carry."""
     method = message.get("method")
@@ -64,9 +70,7 @@ def mirrored(message: JsonObject, params: ParamHeaders | None = None) -> dict[st
     if method in NAMED_BY and isinstance(name := body.get(NAMED_BY[method]), str):
         headers[NAME] = encode_value(name)
     for header, path in (params or {}).items():
-        value = body.get("arguments")
-        for key in path:
-            value = as_object(value).get(key)
+        value = argument_at(body.get("arguments"), path)
         if isinstance(value, str | int | float):
             headers[header] = encode_value(value)
     return headers

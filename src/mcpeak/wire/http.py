@@ -21,7 +21,7 @@ from mcpeak.values import Json, as_object, parse_or_none, shorten
 from mcpeak.wire.endpoint import Authorizer, Endpoint
 from mcpeak.wire.exchange import Exchange, HeaderChanges
 from mcpeak.wire.framing import Event, EventReader, check_size
-from mcpeak.wire.messages import Frame, RequestId
+from mcpeak.wire.messages import Frame, RequestId, excerpt
 from mcpeak.wire.process import Process
 from mcpeak.wire.room import Room
 from mcpeak.wire.transport import Transport
@@ -41,7 +41,8 @@ class HttpTransport(Transport):
         self.endpoint = endpoint
         self.process = process
         self._authorizer = authorizer
-        self._open: set[Exchange] = set()
+        # The oldest comes first.
+        self._open: dict[Exchange, None] = {}
         self._loop = asyncio.get_running_loop()
 
     def exchange(
@@ -64,8 +65,17 @@ class HttpTransport(Transport):
         authorizer = None if "authorization" in changes else self._authorizer
         exchange.task = self._loop.create_task(self._run(exchange, endpoint, url, body, authorizer))
         exchange.task.add_done_callback(lambda _: self._finish(exchange))
-        self._open.add(exchange)
+        self._open[exchange] = None
+        if len(self._open) > len(self.connection.pending) + limits.LINGERING_RESPONSES:
+            self._shed_lingering()
         return exchange
+
+    def _shed_lingering(self) -> None:
+        """A server that never ends its responses would use up our sockets, and its own."""
+        posts = [each for each in self._open if each.method == "POST" and each.status]
+        lingering = [each for each in posts if self.awaited_id(each) is None]
+        for exchange in lingering[: -limits.LINGERING_RESPONSES // 2]:
+            exchange.abandon()
 
     async def _run(
         self,
@@ -134,13 +144,7 @@ class HttpTransport(Transport):
 
     async def _read(self, exchange: Exchange, response: aiohttp.ClientResponse) -> None:
         if exchange.is_stream:
-            events, room = EventReader(), Room(_KEPT_PER_STREAM, limits.MIB)
-            async for chunk in response.content.iter_any():
-                for event in events.feed(chunk):
-                    self._take_event(exchange, event, room)
-                # A flood never leaves the buffer empty, and would starve the timers.
-                if len(chunk) > 16_384:
-                    await asyncio.sleep(0)
+            await self._read_events(exchange, response)
             return
         body = bytearray()
         async for chunk in response.content.iter_any():
@@ -149,8 +153,19 @@ class HttpTransport(Transport):
         exchange.body = bytes(body)
         if self.carries_message(exchange):
             exchange.messages.append(self.connection.receive(exchange.body, exchange))
-        else:
-            exchange.body = exchange.body[: limits.MIB]
+        exchange.body = exchange.body[: limits.MIB]
+
+    async def _read_events(self, exchange: Exchange, response: aiohttp.ClientResponse) -> None:
+        events, room = EventReader(), Room(_KEPT_PER_STREAM, limits.MIB)
+        async for chunk in response.content.iter_any():
+            for event in events.feed(chunk):
+                self._take_event(exchange, event, room)
+            if idle := events.idle_lines:
+                events.idle_lines = 0
+                self.connection.count_unsolicited(0, idle)
+            # A flood never leaves the buffer empty, and would starve the timers.
+            if len(chunk) > 16_384:
+                await asyncio.sleep(0)
 
     def _take_event(self, exchange: Exchange, event: Event, room: Room) -> None:
         kept = room.takes(len(event.data) + len(event.name) + len(event.id or ""))
@@ -170,6 +185,7 @@ class HttpTransport(Transport):
             if kept:
                 exchange.messages.append(message)
         else:
+            self.connection.count_unsolicited(len(event.data))
             self.other_event(exchange, event)
 
     def carries_message(self, exchange: Exchange) -> bool:
@@ -181,7 +197,7 @@ class HttpTransport(Transport):
         return "jsonrpc" in as_object(parse_or_none(exchange.body))
 
     def _finish(self, exchange: Exchange) -> None:
-        self._open.discard(exchange)
+        del self._open[exchange]
         exchange.ending = exchange.ending or "abandoned"
         for stage in (exchange.opened, exchange.finished):
             if not stage.done():
@@ -233,7 +249,7 @@ def failure_of(exchange: Exchange) -> WireError:
         return HttpFailure(f"{name} redirects to {shorten(location)}.", status, hint=hint)
     if status < 300 and exchange.is_stream:
         return HttpFailure("The event stream ended before the reply.", status)
-    body = shorten(" ".join(exchange.body[:2000].decode(errors="replace").split()))
+    body = shorten(" ".join(excerpt(exchange.body).split()))
     return HttpFailure(f"{name} holds no JSON-RPC reply{f': {body}' if body else '.'}", status)
 
 

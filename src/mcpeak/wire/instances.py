@@ -5,13 +5,14 @@ from __future__ import annotations
 import asyncio
 import socket
 from collections.abc import Awaitable, Callable
+from urllib.parse import urlsplit
 
 from msgspec.structs import replace
 
 from mcpeak.errors import LaunchFailed, ServerExited, UsageError
 from mcpeak.wire.process import Process
 from mcpeak.wire.spawn import Launch, launch_of
-from mcpeak.wire.target import PORT_PLACEHOLDER, Target
+from mcpeak.wire.target import PORT_PLACEHOLDER, Target, port_of
 
 Starter = Callable[[Launch], Awaitable[Process]]
 
@@ -78,19 +79,13 @@ class Instance:
             self.endpoint: Endpoint = fresh
 
     async def _listens(self, unix_socket: str | None) -> bool:
-        from urllib.parse import urlsplit
-
-        try:
-            address = urlsplit(self.url)
-            port = address.port or (443 if address.scheme == "https" else 80)
-        except ValueError as error:
-            raise UsageError(f"The server's URL is not valid: {error}.") from error
+        port = port_of(self.url)
         try:
             async with asyncio.timeout(1):
                 if unix_socket:
                     _, writer = await asyncio.open_unix_connection(unix_socket)
                 else:
-                    _, writer = await asyncio.open_connection(address.hostname, port)
+                    _, writer = await asyncio.open_connection(urlsplit(self.url).hostname, port)
         except OSError:
             return False
         writer.close()

@@ -36,6 +36,13 @@ META_SERVER = "io.modelcontextprotocol/serverInfo"
 META_LOG_LEVEL = "io.modelcontextprotocol/logLevel"
 META_SUBSCRIPTION = "io.modelcontextprotocol/subscriptionId"
 
+PROGRESS = "notifications/progress"
+RESOURCE_UPDATED = "notifications/resources/updated"
+ACKNOWLEDGED = "notifications/subscriptions/acknowledged"
+CHANGING_LISTS = ("tools", "prompts", "resources")
+# A notification, and the key by which a subscription asks for it.
+LIST_FILTERS = {f"notifications/{k}/list_changed": f"{k}ListChanged" for k in CHANGING_LISTS}
+
 # The key of each list's result, with its method and the capability that declares it.
 LISTS = {
     "tools": ("tools/list", "tools"),
@@ -43,6 +50,8 @@ LISTS = {
     "resourceTemplates": ("resources/templates/list", "resources"),
     "prompts": ("prompts/list", "prompts"),
 }
+CACHEABLE = ("server/discover", "resources/read", *(method for method, _ in LISTS.values()))
+LOG_LEVELS = ("debug", "info", "notice", "warning", "error", "critical", "alert", "emergency")
 
 RequestId = str | int
 
@@ -70,6 +79,44 @@ def failure(request_id: Json, code: int, message: str, data: Json = None) -> Jso
     if data is not None:
         error["data"] = data
     return {"jsonrpc": "2.0", "id": request_id, "error": error}
+
+
+def id_of(message: Json, key: str = "id") -> RequestId | None:
+    request_id = message.get(key) if type(message) is dict else None
+    return request_id if type(request_id) in (int, str) else None
+
+
+def asked_id(message: Json) -> RequestId | None:
+    """The id of a request."""
+    return id_of(message) if type(message) is dict and "method" in message else None
+
+
+def answered_id(message: Json) -> RequestId | None:
+    """The id of a response."""
+    return id_of(message) if type(message) is dict and "method" not in message else None
+
+
+def cancelled_id(message: Json) -> RequestId | None:
+    cancels = type(message) is dict and message.get("method") == "notifications/cancelled"
+    return id_of(message.get("params"), "requestId") if cancels else None
+
+
+def params_of(message: Json) -> JsonObject:
+    return as_object(as_object(message).get("params"))
+
+
+def meta_of(message: Json) -> JsonObject:
+    return as_object(params_of(message).get("_meta"))
+
+
+def parts_of(message: Json) -> list[Json]:
+    """The members of a batch, or else the message alone."""
+    return message if type(message) is list else [message]
+
+
+def excerpt(raw: bytes) -> str:
+    """The start of what a peer sent, as text for a message or evidence."""
+    return raw[:2000].decode(errors="replace").strip()
 
 
 def parse(raw: bytes, max_depth: int = limits.MESSAGE_DEPTH) -> tuple[Json, str | None]:

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 from mcpeak import limits
+from mcpeak.wire.messages import Frame
 
 _SMALL_BYTES = 4 * limits.KIB
+_OPENING_FRAMES = 1000
 
 
 class Room:
@@ -22,3 +24,15 @@ class Room:
         self._count -= 1
         self._size -= size if size > _SMALL_BYTES else 0
         return True
+
+
+class Opening:
+    """Keeps a conversation's first frames, to be judged once its revision is known."""
+
+    def __init__(self) -> None:
+        self.frames: list[Frame] = []
+        self._room = Room(_OPENING_FRAMES)
+
+    def tap(self, frame: Frame) -> None:
+        if self._room.takes(len(frame.raw)):
+            self.frames.append(frame)

@@ -14,9 +14,9 @@ from mcpeak.errors import (
     Flooded,
     HttpFailure,
     LaunchFailed,
+    NeedsServer,
     ServerExited,
     UnsupportedRevision,
-    UsageError,
     WireError,
 )
 from mcpeak.values import as_object
@@ -24,10 +24,10 @@ from mcpeak.wire import negotiation
 from mcpeak.wire.answers import Answers
 from mcpeak.wire.client import Client
 from mcpeak.wire.connection import Connection, Tap
-from mcpeak.wire.messages import Frame
+from mcpeak.wire.messages import Frame, excerpt
 from mcpeak.wire.process import Process
 from mcpeak.wire.revisions import HANDSHAKE, STATELESS
-from mcpeak.wire.room import Room
+from mcpeak.wire.room import Opening
 from mcpeak.wire.spawn import Launch, launch_of
 from mcpeak.wire.stdio import StdioTransport
 from mcpeak.wire.target import Target
@@ -41,7 +41,6 @@ Wrapper = Callable[[Launch], Awaitable[Launch]]
 Watcher = Callable[[Client], Tap]
 
 _ENV_HINT = "The server gets only a few of your variables: pass the ones it needs with --env NAME."
-_OPENING_FRAMES = 1000
 
 
 class Server:
@@ -87,15 +86,9 @@ class Server:
         opened: dict[Client, list[Frame]] = {}
 
         async def open_client() -> Client:
-            frames: list[Frame] = []
-            room = Room(_OPENING_FRAMES)
-
-            def keep(frame: Frame) -> None:
-                if room.takes(len(frame.raw)):
-                    frames.append(frame)
-
-            client = await self._open(answers, keep)
-            opened[client] = frames
+            opening = Opening()
+            client = await self._open(answers, opening.tap)
+            opened[client] = opening.frames
             return client
 
         client = None
@@ -204,7 +197,7 @@ class Server:
         if self.target.is_stdio:
             return StdioTransport(await self._start(launch_of(self.target)))
         if not self.target.urls:
-            raise UsageError("This needs a running server: give its command after --, or --url.")
+            raise NeedsServer
         await self._start_instances()
         from mcpeak.wire.sse import SseTransport
         from mcpeak.wire.streamable import StreamableTransport
@@ -262,7 +255,7 @@ class Server:
                 hint="Check that it serves MCP on this transport, or raise --startup-timeout.",
             )
         printed = [
-            frame.raw[:2000].decode(errors="replace")
+            excerpt(frame.raw)
             for frame in next(reversed(opened.values()), [])
             if frame.problem and not frame.exchange
         ]

@@ -78,7 +78,7 @@ class Child:
         except (OSError, ValueError) as error:
             if launch.cleanup:
                 launch.cleanup()
-            raise _launch_error(launch, error) from error
+            raise launch_error(launch, error) from error
         self._mark = strays.mark(self.popen.pid)
         _running.add(self)
         self.drainer = threading.Thread(target=self._drain, args=(speaks_stdio,), daemon=True)
@@ -205,7 +205,7 @@ def _executable(launch: Launch) -> str:
     return launch.argv[0]
 
 
-def _launch_error(launch: Launch, error: OSError | ValueError) -> LaunchFailed:
+def launch_error(launch: Launch, error: OSError | ValueError) -> LaunchFailed:
     reason = getattr(error, "strerror", None) or error
     if launch.cwd is not None and getattr(error, "filename", None) == launch.cwd:
         return LaunchFailed(f"Cannot start the server in {launch.cwd}: {reason}.")

@@ -89,4 +89,6 @@ class StdioTransport(Transport):
         finally:
             self._watcher.cancel()
             self.pipes.close_input()
+            # A closed client may be kept for long, and its unfinished line may be huge.
+            self._lines = LineReader()
             await self.process.stop(patient=patient)

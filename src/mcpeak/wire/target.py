@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 from msgspec import Struct
 
 from mcpeak import limits
+from mcpeak.errors import UsageError
 
 if TYPE_CHECKING:
     from mcpeak.wire.transport import Transport
@@ -57,3 +58,13 @@ class Target(Struct, frozen=True, kw_only=True):
     def __repr__(self) -> str:
         # `env` and `headers` hold credentials, and pytest prints the arguments of failing calls.
         return f"Target({self.name or self.tools_file or self.command[:1]!r})"
+
+
+def port_of(url: str) -> int:
+    from urllib.parse import urlsplit
+
+    try:
+        address = urlsplit(url)
+        return address.port or (443 if address.scheme == "https" else 80)
+    except ValueError as error:
+        raise UsageError(f"The server's URL is not valid: {error}.") from error

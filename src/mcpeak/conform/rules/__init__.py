@@ -5,9 +5,9 @@ from importlib import import_module
 from mcpeak.conform.requirement import Requirement
 
 _TOPICS = (
-    *("messages", "lifecycle", "stdio", "http", "sessions", "subscriptions", "lists", "tools"),
-    *("resources", "prompts", "headers", "logs", "progress", "inputs", "tasks", "authorization"),
-    *("stateless", "compat", "deprecations"),
+    *("messages", "lifecycle", "stdio", "origins", "http", "sessions", "subscriptions", "lists"),
+    *("tools", "resources", "prompts", "headers", "logs", "progress", "inputs", "tasks"),
+    *("authorization", "stateless", "compat", "deprecations"),
 )
 
 REQUIREMENTS = [

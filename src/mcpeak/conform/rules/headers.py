@@ -13,7 +13,7 @@ from mcpeak.conform.rules.stateless import speaks_handshake
 from mcpeak.conform.session import FUTURE_VERSION, INVENTED, Session
 from mcpeak.conform.types import B
 from mcpeak.schema.validation import SchemaError
-from mcpeak.values import Json, JsonObject, as_object
+from mcpeak.values import Json, JsonObject
 from mcpeak.wire import messages
 from mcpeak.wire.exchange import HeaderChanges
 from mcpeak.wire.headers import (
@@ -22,6 +22,7 @@ from mcpeak.wire.headers import (
     NAMED_BY,
     SESSION,
     VERSION,
+    argument_at,
     encode_value,
     param_headers,
     wrap_value,
@@ -167,12 +168,6 @@ async def header_case(session: Session) -> None:
         raise outcome.fault("An Mcp-Method value in the wrong case was accepted.")
 
 
-def _at(arguments: Json, path: tuple[str, ...]) -> Json:
-    for key in path:
-        arguments = as_object(arguments).get(key)
-    return arguments
-
-
 def _mirrors(session: Session, *, optional: bool) -> list[tuple[JsonObject, JsonObject, str, Json]]:
     """Each mirrored parameter: its tool, valid arguments, its header, and its value in them."""
     if not any(param_headers(tool.get("inputSchema")) for tool in session.catalog.tools):
@@ -184,7 +179,8 @@ def _mirrors(session: Session, *, optional: bool) -> list[tuple[JsonObject, Json
             if headers and is_unlimited(session, tool):
                 arguments = session.subject.arguments_for(tool, optional=optional)
                 found += [
-                    (tool, arguments, name, _at(arguments, at)) for name, at in headers.items()
+                    (tool, arguments, name, argument_at(arguments, at))
+                    for name, at in headers.items()
                 ]
         except SchemaError:
             continue

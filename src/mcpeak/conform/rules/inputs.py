@@ -23,6 +23,7 @@ from mcpeak.schema.validation import Validator
 from mcpeak.values import Json, JsonObject, as_list, as_object, as_text, compact
 from mcpeak.wire.answers import CAPABILITY_OF
 from mcpeak.wire.headers import NAMED_BY
+from mcpeak.wire.loopback import is_loopback
 
 _SERVER_DUTIES = "mrtr#server-requirements-basic-workflow"
 _ELICITING = "ask:elicitation/create"
@@ -225,7 +226,7 @@ def elicit_urls(seen: Seen) -> None:
     """
     if seen.params.get("mode") == "url":
         scheme, host = _url(seen)
-        if scheme == "http" and host not in ("localhost", "127.0.0.1", "::1"):
+        if scheme == "http" and not is_loopback(host):
             raise seen.fault("An elicitation's URL does not use HTTPS.")
         return
     fields = as_object(as_object(seen.params.get("requestedSchema")).get("properties")).values()

@@ -11,14 +11,12 @@ from mcpeak.conform.rules.prompts import completable
 from mcpeak.conform.rules.subscriptions import subscribed
 from mcpeak.conform.seen import Seen
 from mcpeak.conform.session import INVENTED, Session, once
-from mcpeak.conform.types import CACHEABLE, B
+from mcpeak.conform.types import B
 from mcpeak.errors import CallTimeout, HttpFailure
 from mcpeak.values import Json, as_list, as_object, compact, shorten
 from mcpeak.wire import messages
 from mcpeak.wire.client import Listing
-from mcpeak.wire.messages import LISTS
-
-_CHANGING = ("tools", "prompts", "resources")
+from mcpeak.wire.messages import CACHEABLE, CHANGING_LISTS, LISTS
 
 
 def names(items: list[Json]) -> list[str]:
@@ -47,7 +45,7 @@ async def capability_declared(session: Session) -> None:
     declared = session.client.capabilities
     if type(session.client.greeting.result.get("capabilities")) is not dict:
         raise Untested("the server's greeting has no capabilities")
-    for kind in _CHANGING:
+    for kind in CHANGING_LISTS:
         if kind not in declared:
             outcome = await session.refusal(LISTS[kind][0])
             if as_list(outcome.result.get(kind)):
@@ -130,7 +128,8 @@ async def after_calls(session: Session) -> dict[str, tuple[Listing, bool]]:
     """Each list that declares changes, read again, and whether a change of it was announced."""
     lists = whole_lists(session)
     declared = session.client.capabilities
-    kinds = [k for k in _CHANGING if k in lists and as_object(declared.get(k)).get("listChanged")]
+    changing = [kind for kind in CHANGING_LISTS if as_object(declared.get(kind)).get("listChanged")]
+    kinds = [kind for kind in changing if kind in lists]
     if not kinds:
         raise NotApplicable("the server does not declare listChanged")
     if not await subscribed(session):

@@ -8,13 +8,12 @@ from mcpeak.conform.calls import call, repeatable
 from mcpeak.conform.outcome import Outcome
 from mcpeak.conform.requirement import Stage, Untested, rule
 from mcpeak.conform.sdks import undeclared_severity
-from mcpeak.conform.seen import Seen, meta_of
+from mcpeak.conform.seen import Seen
 from mcpeak.conform.session import INVENTED, Session
-from mcpeak.conform.types import LOG_LEVELS
 from mcpeak.masking import is_secret_name
 from mcpeak.values import compact
 from mcpeak.wire import messages
-from mcpeak.wire.messages import META_LOG_LEVEL, META_SUBSCRIPTION
+from mcpeak.wire.messages import LOG_LEVELS, META_LOG_LEVEL, META_SUBSCRIPTION, meta_of
 
 _LOG = "notifications/message"
 _PER_REQUEST = "logging#per-request-log-level"

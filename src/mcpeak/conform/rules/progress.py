@@ -9,8 +9,8 @@ from mcpeak.conform.requirement import Fault, NotApplicable, Stage, Untested, ru
 from mcpeak.conform.seen import Progress, Seen, is_id
 from mcpeak.conform.session import INVENTED, Session
 from mcpeak.wire import messages
+from mcpeak.wire.messages import PROGRESS
 
-_PROGRESS = "notifications/progress"
 _CANCELLED = "notifications/cancelled"
 _NO_PROGRESS = "no call that may be made reported progress"
 # A call that is slow enough to cancel, and quick enough to wait for.
@@ -28,7 +28,7 @@ def _followed(seen: Seen) -> Progress:
     "MUST",
     "A-E",
     "progress#behavior-requirements",
-    on=_PROGRESS,
+    on=PROGRESS,
     quiet=_NO_PROGRESS,
 )
 def progress_token(seen: Seen) -> None:
@@ -42,7 +42,7 @@ def progress_token(seen: Seen) -> None:
 
 
 @rule(
-    "progress-increases", "MUST", "A-E", "progress#progress-flow", on=_PROGRESS, quiet=_NO_PROGRESS
+    "progress-increases", "MUST", "A-E", "progress#progress-flow", on=PROGRESS, quiet=_NO_PROGRESS
 )
 def progress_increases(seen: Seen) -> None:
     """Each progress value is greater than the one before.
@@ -62,7 +62,7 @@ def progress_increases(seen: Seen) -> None:
     "MUST",
     "A-E",
     "progress#implementation-notes",
-    on=_PROGRESS,
+    on=PROGRESS,
     quiet=_NO_PROGRESS,
 )
 def progress_stops(seen: Seen) -> None:

@@ -12,6 +12,7 @@ from mcpeak.conform.seen import Seen
 from mcpeak.conform.session import INVENTED, Session, once
 from mcpeak.conform.types import B
 from mcpeak.formats.catalog import named
+from mcpeak.formats.uri_templates import template_variables
 from mcpeak.values import Json, JsonObject, as_list, as_object
 from mcpeak.wire import messages
 
@@ -116,7 +117,7 @@ def completable(session: Session) -> list[JsonObject]:
     ]
     for template in session.catalog.resource_templates:
         if isinstance(uri := template.get("uriTemplate"), str):
-            names = re.findall(r"\{[+#./;?&]?(\w+)", uri)
+            names = template_variables(uri)
             references += [({"type": "ref/resource", "uri": uri}, name) for name in names]
     return [{"ref": ref, "argument": {"name": name, "value": ""}} for ref, name in references]
 

@@ -9,6 +9,7 @@ from mcpeak.conform.requirement import SSE, STDIO, Fault, Stage, Untested, rule
 from mcpeak.conform.seen import Seen, is_message
 from mcpeak.conform.session import Session
 from mcpeak.values import as_list, parse_or_none, shorten
+from mcpeak.wire.messages import excerpt
 
 if TYPE_CHECKING:
     from mcpeak.wire.sse import SseTransport
@@ -20,7 +21,7 @@ _BUSY_EXIT_SECONDS = 10.0
 
 
 def _text(raw: bytes) -> str:
-    return shorten(raw[:2000].decode(errors="replace"))
+    return shorten(excerpt(raw))
 
 
 def _is_misframed(seen: Seen) -> bool:

@@ -7,20 +7,20 @@ from math import inf
 
 from mcpeak.conform.requirement import Fault, NotApplicable, Stage, Untested, rule, shown
 from mcpeak.conform.rules.http import listening
-from mcpeak.conform.seen import Seen, is_id, meta_of
+from mcpeak.conform.seen import Seen, is_id
 from mcpeak.conform.session import Session, once
 from mcpeak.errors import HttpFailure
 from mcpeak.values import Json, JsonObject, as_object
 from mcpeak.wire.connection import Call
-from mcpeak.wire.messages import META_SUBSCRIPTION
+from mcpeak.wire.messages import (
+    ACKNOWLEDGED,
+    LIST_FILTERS,
+    META_SUBSCRIPTION,
+    RESOURCE_UPDATED,
+    meta_of,
+)
 
-_ACKNOWLEDGED = "notifications/subscriptions/acknowledged"
-_UPDATED = "notifications/resources/updated"
-_FILTERS = {
-    f"notifications/{kind}/list_changed": f"{kind}ListChanged"
-    for kind in ("tools", "prompts", "resources")
-}
-_SUBSCRIBED = " ".join((_ACKNOWLEDGED, _UPDATED, *_FILTERS))
+_SUBSCRIBED = " ".join((ACKNOWLEDGED, RESOURCE_UPDATED, *LIST_FILTERS))
 _NO_SUBSCRIPTION = "the server accepted no subscription"
 
 
@@ -28,12 +28,12 @@ _NO_SUBSCRIPTION = "the server accepted no subscription"
 async def _listen(session: Session) -> list[tuple[Call, bool]]:
     """One subscription to every list and one to none, each with whether it was acknowledged."""
     found = []
-    for name, wanted in (("all", dict.fromkeys(_FILTERS.values(), True)), ("none", {})):
+    for name, wanted in (("all", dict.fromkeys(LIST_FILTERS.values(), True)), ("none", {})):
         heard: asyncio.Future[None] = asyncio.get_running_loop().create_future()
 
         def hear(event: object, heard: asyncio.Future[None] = heard) -> None:
             ended = isinstance(event, asyncio.Future)
-            if not heard.done() and (ended or as_object(event).get("method") == _ACKNOWLEDGED):
+            if not heard.done() and (ended or as_object(event).get("method") == ACKNOWLEDGED):
                 heard.set_result(None)
 
         session.client.on_notification.append(hear)
@@ -42,7 +42,7 @@ async def _listen(session: Session) -> list[tuple[Call, bool]]:
         call.reply.add_done_callback(hear)
         start = len(session.frames)
         await session.arrives(heard)
-        found.append((call, any(m.get("method") == _ACKNOWLEDGED for m in session.messages(start))))
+        found.append((call, any(m.get("method") == ACKNOWLEDGED for m in session.messages(start))))
         if not found[-1][1]:
             break
     return found
@@ -86,7 +86,7 @@ def _acknowledged_first(seen: Seen) -> None:
     subscription = _subscription_of(seen)
     if not is_id(subscription) or subscription not in seen.observer.subscriptions:
         raise Untested
-    if seen.method == _ACKNOWLEDGED:
+    if seen.method == ACKNOWLEDGED:
         seen.observer.acknowledged.add(subscription)
     elif subscription not in seen.observer.acknowledged:
         raise seen.fault("A notification came before its subscription's acknowledgment.")
@@ -114,7 +114,7 @@ def listen_id(seen: Seen) -> None:
     "MUST",
     "E",
     "subscriptions#opening-a-stream",
-    on=" ".join((_UPDATED, *_FILTERS)),
+    on=" ".join((RESOURCE_UPDATED, *LIST_FILTERS)),
     quiet="no call that may be made drew a notification",
 )
 def listen_filter(seen: Seen) -> None:
@@ -126,7 +126,7 @@ def listen_filter(seen: Seen) -> None:
     if subscriptions and not (is_id(subscription) and subscription in subscriptions):
         raise Untested
     wanted: JsonObject = subscriptions[subscription] if subscriptions else {}
-    if not wanted.get(_FILTERS.get(seen.method, "resourceSubscriptions")):
+    if not wanted.get(LIST_FILTERS.get(seen.method, "resourceSubscriptions")):
         raise seen.fault(f"{seen.method} came though it was not asked for.")
 
 

@@ -6,7 +6,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 
-from mcpeak.conform.calls import NO_SUCCESS, NO_TOOL, Trial, call, may_call, trials
+from mcpeak.conform.calls import NO_SUCCESS, NO_TOOL, Trial, call, has_room, may_call, trials
 from mcpeak.conform.outcome import Outcome
 from mcpeak.conform.requirement import Fault, NotApplicable, Stage, Untested, raise_all, rule, shown
 from mcpeak.conform.seen import Seen
@@ -260,7 +260,8 @@ async def _invalid_calls(session: Session) -> list[tuple[Trial, str]]:
                 outcome = await call(session, trial.tool, {"arguments": spoilt[0]})
             except Untested:
                 continue
-            if outcome.succeeded or trial.outcome.reply.text != outcome.reply.text:
+            telling = outcome.succeeded or trial.outcome.reply.text != outcome.reply.text
+            if telling and has_room(session, trial.tool, outcome):
                 found.append((Trial(trial.tool, spoilt[0], outcome, 0, []), spoilt[1]))
     if not found:
         raise Untested(NO_TOOL)

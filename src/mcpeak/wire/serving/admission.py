@@ -7,15 +7,21 @@ from collections.abc import Callable, Mapping, Sequence
 from mcpeak.values import Json, JsonObject, as_object, as_text, equal, parse_or_none
 from mcpeak.wire import messages
 from mcpeak.wire.answers import CAPABILITY_OF
-from mcpeak.wire.headers import METHOD, PARAM, VERSION, ParamHeaders, decode_value, mirrored
-from mcpeak.wire.messages import INVALID_PARAMS, INVALID_REQUEST
+from mcpeak.wire.headers import (
+    METHOD,
+    PARAM,
+    VERSION,
+    ParamHeaders,
+    argument_at,
+    decode_value,
+    mirrored,
+)
+from mcpeak.wire.messages import INVALID_PARAMS, INVALID_REQUEST, LOG_LEVELS, meta_of
 from mcpeak.wire.revisions import HANDSHAKE, REVISIONS, STATELESS, Revision
-from mcpeak.wire.serving.handler import meta_of
 from mcpeak.wire.serving.service import Refusal, quoted
 
 Headers = Mapping[str, str]
 
-LOG_LEVELS = ("debug", "info", "notice", "warning", "error", "critical", "alert", "emergency")
 # What a POST without a version header is taken to speak.
 _HEADERLESS = "2025-03-26"
 
@@ -130,9 +136,7 @@ def _check_headers(message: JsonObject, headers: Headers, params: ParamHeaders) 
 
 
 def _is_same_number(text: str, message: JsonObject, path: tuple[str, ...]) -> bool:
-    value = message["params"]["arguments"]
-    for key in path:
-        value = value[key]
+    value = argument_at(message["params"]["arguments"], path)
     return type(value) in (int, float) and equal(parse_or_none(text), value)
 
 

@@ -13,10 +13,10 @@ from msgspec import Struct
 from mcpeak import limits
 from mcpeak.values import Json, JsonObject, as_object, encode
 from mcpeak.wire import messages
-from mcpeak.wire.messages import META_LOG_LEVEL, META_SUBSCRIPTION, RequestId
-from mcpeak.wire.serving.handler import (
-    Handler,
-    Outlet,
+from mcpeak.wire.messages import (
+    META_LOG_LEVEL,
+    META_SUBSCRIPTION,
+    RequestId,
     answered_id,
     asked_id,
     cancelled_id,
@@ -24,8 +24,8 @@ from mcpeak.wire.serving.handler import (
     meta_of,
     params_of,
     parts_of,
-    value_of,
 )
+from mcpeak.wire.serving.handler import Handler, Outlet, value_of
 
 _BACKLOG = 1000
 _BACKLOG_MESSAGE_BYTES = 64 * limits.KIB

@@ -11,8 +11,8 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 
 from mcpeak.errors import LimitExceeded
-from mcpeak.values import Json, JsonObject, as_object, encode, parse_or_none
-from mcpeak.wire.messages import INVALID_REQUEST, PARSE_ERROR, RequestId, failure, parse
+from mcpeak.values import Json, encode, parse_or_none
+from mcpeak.wire.messages import INVALID_REQUEST, PARSE_ERROR, RequestId, failure, id_of, parse
 
 # Arguments of 512 levels, inside a request and its params.
 REQUEST_DEPTH = 514
@@ -95,39 +95,6 @@ def value_of(raw: bytes) -> Json:
         return parse(raw)[0]
     except LimitExceeded:
         return None
-
-
-def id_of(message: Json, key: str = "id") -> RequestId | None:
-    request_id = message.get(key) if type(message) is dict else None
-    return request_id if type(request_id) in (int, str) else None
-
-
-def asked_id(message: Json) -> RequestId | None:
-    """The id of a request."""
-    return id_of(message) if type(message) is dict and "method" in message else None
-
-
-def answered_id(message: Json) -> RequestId | None:
-    """The id of a response."""
-    return id_of(message) if type(message) is dict and "method" not in message else None
-
-
-def cancelled_id(message: Json) -> RequestId | None:
-    cancels = type(message) is dict and message.get("method") == "notifications/cancelled"
-    return id_of(message.get("params"), "requestId") if cancels else None
-
-
-def params_of(message: Json) -> JsonObject:
-    return as_object(as_object(message).get("params"))
-
-
-def meta_of(message: Json) -> JsonObject:
-    return as_object(params_of(message).get("_meta"))
-
-
-def parts_of(message: Json) -> list[Json]:
-    """The members of a batch, or else the message alone."""
-    return message if type(message) is list else [message]
 
 
 def leading_id(raw: bytes) -> RequestId | None:

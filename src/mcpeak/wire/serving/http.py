@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import asyncio
 import contextlib
-import ipaddress
 import logging
 import os
 from collections import deque
@@ -18,6 +17,7 @@ from mcpeak import limits
 from mcpeak.errors import LimitExceeded, UsageError
 from mcpeak.wire.framing import check_size, encode_event
 from mcpeak.wire.headers import SESSION, VERSION
+from mcpeak.wire.loopback import is_loopback
 from mcpeak.wire.messages import INVALID_REQUEST, PARSE_ERROR
 from mcpeak.wire.revisions import HANDSHAKE, STATELESS
 from mcpeak.wire.serving.handler import Conversation, Handler, Outlet
@@ -67,10 +67,9 @@ async def serve_http(
         await runner.cleanup()
 
 
-def _is_loopback(url: str) -> bool:
+def _is_local_url(url: str) -> bool:
     try:
-        host = URL(url).host or ""
-        return host == "localhost" or ipaddress.ip_address(host).is_loopback
+        return is_loopback(URL(url).host)
     except ValueError:
         return False
 
@@ -171,7 +170,7 @@ class _Post(_Response):
 class _HttpFront:
     def __init__(self, handler: Handler, host: str, origins: Iterable[str]) -> None:
         self._handler = handler
-        self._is_local = host == "::1" or _is_loopback(f"http://{host}")
+        self._is_local = is_loopback(host)
         self._origins = {origin.rstrip("/").lower() for origin in origins}
         self._open: set[Conversation] = set()
         self._streams: dict[str, tuple[_Response, Conversation]] = {}
@@ -185,10 +184,10 @@ class _HttpFront:
 
     async def route(self, request: web.BaseRequest) -> web.StreamResponse:
         origin = request.headers.get("Origin")
-        if not (origin is None or origin.lower() in self._origins or _is_loopback(origin)):
+        if not (origin is None or origin.lower() in self._origins or _is_local_url(origin)):
             return web.Response(status=403, text="This Origin is not allowed.")
         # A page that has rebound its name to loopback sends no Origin with a GET.
-        if self._is_local and not _is_loopback(f"http://{request.headers.get('Host', LOOPBACK)}"):
+        if self._is_local and not _is_local_url(f"http://{request.headers.get('Host', LOOPBACK)}"):
             return web.Response(status=403, text="This Host is not allowed.")
         if (route := self._routes.get(request.path.removesuffix("/"))) is None:
             return web.Response(status=404, text="MCP is served at /mcp.")

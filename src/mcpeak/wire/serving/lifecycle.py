@@ -11,10 +11,10 @@ from collections.abc import Awaitable, Callable, Sequence
 
 from mcpeak.values import Json, JsonObject, as_object, as_text, encode
 from mcpeak.wire import messages
-from mcpeak.wire.messages import INVALID_PARAMS, INVALID_REQUEST, RequestId, success
+from mcpeak.wire.messages import INVALID_PARAMS, INVALID_REQUEST, RequestId, id_of, success
 from mcpeak.wire.revisions import REVISIONS, Revision
 from mcpeak.wire.serving.admission import Admission
-from mcpeak.wire.serving.handler import Conversation, Outlet, id_of
+from mcpeak.wire.serving.handler import Conversation, Outlet
 from mcpeak.wire.serving.results import shape
 from mcpeak.wire.serving.service import Refusal, Request, Result, Service, Unanswered
 from mcpeak.wire.serving.subscriptions import EVERY_LIST, Subscription, without_announcements

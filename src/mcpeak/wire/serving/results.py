@@ -3,17 +3,16 @@
 from __future__ import annotations
 
 from mcpeak.values import Json, JsonObject, as_list, as_object, as_text
-from mcpeak.wire.messages import LISTS, META_SERVER
+from mcpeak.wire.messages import CACHEABLE, META_SERVER
 from mcpeak.wire.revisions import Revision
 
-_CACHEABLE = {"server/discover", "resources/read", *(method for method, _ in LISTS.values())}
 _NEVER_CACHE = {"ttlMs": 0, "cacheScope": "private"}
 
 
 def shape(result: JsonObject, method: str, revision: Revision, info: JsonObject) -> JsonObject:
     if revision.stateless:
         complete = result.get("resultType", "complete") == "complete"
-        hints = _NEVER_CACHE if complete and method in _CACHEABLE else {}
+        hints = _NEVER_CACHE if complete and method in CACHEABLE else {}
         meta = {META_SERVER: info, **as_object(result.get("_meta"))}
         return {"resultType": "complete", **hints, **result, "_meta": meta}
     if method == "tools/call":

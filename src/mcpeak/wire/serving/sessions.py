@@ -13,19 +13,15 @@ from mcpeak.wire.messages import (
     INVALID_REQUEST,
     META_CAPABILITIES,
     METHOD_NOT_FOUND,
-)
-from mcpeak.wire.revisions import REVISIONS, STATELESS
-from mcpeak.wire.serving.admission import Admission, askable, is_marked
-from mcpeak.wire.serving.channels import Post, Session, Shared
-from mcpeak.wire.serving.handler import (
-    Conversation,
-    Handler,
-    Outlet,
     asked_id,
     id_of,
     meta_of,
     parts_of,
 )
+from mcpeak.wire.revisions import REVISIONS, STATELESS
+from mcpeak.wire.serving.admission import Admission, askable, is_marked
+from mcpeak.wire.serving.channels import Post, Session, Shared
+from mcpeak.wire.serving.handler import Conversation, Handler, Outlet
 from mcpeak.wire.serving.service import Refusal
 
 MOST_SESSIONS = 32

@@ -3,11 +3,18 @@
 from __future__ import annotations
 
 from mcpeak.values import Json, JsonObject, as_list, as_object, encode
-from mcpeak.wire.messages import META_SUBSCRIPTION, RequestId, notification
+from mcpeak.wire.messages import (
+    ACKNOWLEDGED,
+    CHANGING_LISTS,
+    LIST_FILTERS,
+    META_SUBSCRIPTION,
+    RESOURCE_UPDATED,
+    RequestId,
+    notification,
+)
 from mcpeak.wire.serving.handler import Outlet
 
-_LIST_FILTERS = {f"{kind}ListChanged": kind for kind in ("tools", "prompts", "resources")}
-EVERY_LIST = dict.fromkeys(_LIST_FILTERS, True)
+EVERY_LIST = dict.fromkeys(LIST_FILTERS.values(), True)
 
 
 class Subscription:
@@ -24,7 +31,7 @@ class Subscription:
         self.tag = {} if request_id is None else {"_meta": {META_SUBSCRIPTION: request_id}}
         self._lists = [
             key
-            for key, kind in _LIST_FILTERS.items()
+            for kind, key in zip(CHANGING_LISTS, LIST_FILTERS.values(), strict=True)
             if wanted.get(key) is True and as_object(capabilities.get(kind)).get("listChanged")
         ]
         self.takes_uris = bool(as_object(capabilities.get("resources")).get("subscribe"))
@@ -35,7 +42,7 @@ class Subscription:
         agreed: JsonObject = dict.fromkeys(self._lists, True)
         if self.uris:
             agreed["resourceSubscriptions"] = sorted(self.uris)
-        self._send("notifications/subscriptions/acknowledged", {"notifications": agreed})
+        self._send(ACKNOWLEDGED, {"notifications": agreed})
 
     def list_changed(self, kind: str) -> None:
         if f"{kind}ListChanged" in self._lists:
@@ -43,7 +50,7 @@ class Subscription:
 
     def resource_updated(self, uri: str) -> None:
         if uri in self.uris:
-            self._send("notifications/resources/updated", {"uri": uri})
+            self._send(RESOURCE_UPDATED, {"uri": uri})
 
     def _send(self, method: str, params: Json) -> None:
         self._outlet.write(encode(notification(method, params | self.tag)))
