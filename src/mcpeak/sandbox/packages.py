@@ -13,17 +13,14 @@ from msgspec import Struct
 
 from mcpeak.errors import LaunchFailed
 from mcpeak.formats.files import write_file
+from mcpeak.formats.launchers import launcher_in
 from mcpeak.sandbox.view import View, ancestors
 from mcpeak.wire.process import Process
 from mcpeak.wire.spawn import Launch
 
 _FRESH_SECONDS = 24 * 3600
-_RUNNERS = {("npx",): "npm", ("npm", "exec"): "npm", ("uvx",): "uv", ("uv", "tool", "run"): "uv"}
-_NAMING_FLAGS = {"npm": ("-p", "--package"), "uv": ("--from",)}
-_TAKES_A_VALUE = re.compile(
-    r"-[pwcfi]|--(package|registry|from|with(-\w+)?|python|constraints?|overrides?|find-links"
-    r"|(default-|extra-)?index(-url|-strategy)?|prerelease|resolution|exclude-newer|loglevel)"
-)
+# The launchers whose cache we know how to fill.
+_MANAGERS = {"npx": "npm", "npm exec": "npm", "uvx": "uv", "uv tool run": "uv"}
 # How this machine reaches its registries. Nothing else of ours is passed to the fetching step.
 _REACHING = re.compile(
     r"(?i)(https?|all|no)_proxy|ssl_cert_(file|dir)|node_extra_ca_certs|npm_config_(registry|cafile)"
@@ -62,28 +59,15 @@ def reaching_variables(launch: Launch) -> dict[str, str]:
 
 def fetch_for(launch: Launch, platform: str = "") -> Fetch | None:
     """None where the command fetches nothing. Each `platform` has a cache of its own."""
-    words = launch.argv
-    for at, word in enumerate(words):
-        for runner, manager in _RUNNERS.items():
-            end = at + len(runner)
-            if (os.path.basename(word), *words[at + 1 : end]) == runner:
-                return _fetch(manager, launch, end, platform)
-    return None
-
-
-def _fetch(manager: str, launch: Launch, at: int, platform: str) -> Fetch | None:
-    words, named = launch.argv, ""
-    while at < len(words) and words[at].startswith("-"):
-        flag, assigned, value = words[at].partition("=")
-        takes_next = not assigned and _TAKES_A_VALUE.fullmatch(flag)
-        at += 2 if takes_next else 1
-        named = (value or "".join(words[at - 1 : at])) if flag in _NAMING_FLAGS[manager] else named
-    package = named or "".join(words[at : at + 1])
-    if not package or (manager == "npm" and _is_local(package, launch)):
+    launcher = launcher_in(launch.argv)
+    if launcher is None or launcher.name not in _MANAGERS or not launcher.packages:
         return None
-    naming = () if named else (_NAMING_FLAGS[manager][-1], package)
+    manager, package = _MANAGERS[launcher.name], launcher.packages[-1]
+    if manager == "npm" and all(_is_local(each, launch) for each in launcher.packages):
+        return None
+    naming = () if launcher.by_flag else ("--package" if manager == "npm" else "--from", package)
     nothing = ("--yes", "--call", "true") if manager == "npm" else ("python", "-c", "")
-    argv = (*(word for word in words[:at] if word != "--"), *naming, *nothing)
+    argv = (*(word for word in launch.argv[: launcher.end] if word != "--"), *naming, *nothing)
     folder = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
     key = sha256(repr((argv, platform)).encode()).hexdigest()[:16]
     return Fetch(manager, package, argv, os.path.realpath(f"{folder}/mcpeak/packages/{key}"))
