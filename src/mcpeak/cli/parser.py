@@ -117,10 +117,13 @@ class Parser(argparse.ArgumentParser):
 
     def vocabulary(self) -> dict[str, list[str]]:
         """Each flag, and the command's own name, with the fixed words that may follow it."""
+        from mcpeak.wire.revisions import REVISIONS
+
         words: dict[str, list[str]] = {}
         for action in self._actions:
             listed = str(action.metavar).split("|")
             values = list(action.choices or (listed if len(listed) > 1 else ()))
+            values = [*REVISIONS, "all"] if action.metavar == "REVISION" else values
             for word in action.option_strings or [self.prog.partition(" ")[2]]:
                 words.setdefault(word, values)
         return words
