@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import gc
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import count
 from typing import Any, TypeVar
 
 import msgspec
@@ -67,19 +68,24 @@ def parse_or_none(text: str | bytes) -> Json:
     return None if nests_too_deep(raw, value) else value
 
 
+def container_in(text: str) -> Json:
+    """The object or array that `text` holds, else None."""
+    return parse_or_none(text) if text.lstrip()[:1] in ("{", "[") else None
+
+
 def has_too_many_values(raw: bytes) -> bool:
     """Told without parsing, by the commas and brackets that stand outside strings."""
 
-    def count(text: bytes) -> int:
+    def marks(text: bytes) -> int:
         return sum(map(text.count, b",[{"))
 
-    if len(raw) <= limits.MESSAGE_VALUES or count(raw) <= limits.MESSAGE_VALUES:
+    if len(raw) <= limits.MESSAGE_VALUES or marks(raw) <= limits.MESSAGE_VALUES:
         return False
     raw = raw.replace(b"\\\\", b"").replace(b'\\"', b"")
     found = in_string = 0
     for start in range(0, len(raw), limits.MIB):
         parts = raw[start : start + limits.MIB].split(b'"')
-        found += count(b"".join(parts[in_string::2]))
+        found += marks(b"".join(parts[in_string::2]))
         in_string = (in_string + len(parts) - 1) % 2
     return found > limits.MESSAGE_VALUES
 
@@ -154,3 +160,9 @@ def shorten(text: str, length: int = 200) -> str:
 def first_few(items: Sequence[str], limit: int) -> list[str]:
     """The first `limit`, and a last one that counts the rest."""
     return [*items[:limit], *[f"and {len(items) - limit:,} more"] * (len(items) > limit)]
+
+
+def numbered(stem: str, ending: str = "") -> Iterator[str]:
+    """Names to try in turn: `a.json`, `a-2.json`, `a-3.json` and so on."""
+    yield stem + ending
+    yield from (f"{stem}-{number}{ending}" for number in count(2))

@@ -1,14 +1,27 @@
 """What holds for every command."""
 
+import json
+import os
 import re
 import shlex
 import subprocess
+from collections import defaultdict
 
 import pytest
 
 from mcpeak.api.rules import all_rules
 from mcpeak.cli.main import COMMANDS, parser_for
+from mcpeak.formats.suite.writing import new_suite
+from tests.suite.cases import call, case
 from tests.support.cli import mcpeak
+from tests.support.programs import need
+from tests.support.servers import kit_server
+
+WITH_A_SERVER = [
+    *("check", "conform", "fuzz", "lint", "audit", "eval cases.json", "proxy", "smoke"),
+    *("test s.suite.json", "perf s.suite.json", "inspect tools", "diff --save a.json"),
+    *("generate --out a.json", "optimize --out a.json"),
+]
 
 
 @pytest.mark.parametrize("command", COMMANDS)
@@ -28,23 +41,97 @@ def test_the_overview_names_every_command():
     assert listed == list(COMMANDS)
 
 
+# Each prints what its shell offers for the last of the words that it is given.
+COMPLETERS = {
+    "bash": 'COMP_WORDS=(mcpeak "$@"); COMP_CWORD=$#; _mcpeak; echo "${COMPREPLY[@]}"',
+    # The editor's own commands exist only at a prompt, where compadd filters by the prefix.
+    "zsh": 'words=(mcpeak "$@"); CURRENT=$#words; typed=$words[-1]; compset() { : }; '
+    "_default() { : }; compadd() { print -r -- ${(M)matches:#$typed*} }; "
+    "_bash_complete -F _mcpeak; true",
+    "fish": 'complete -C "mcpeak $argv" | string match -- "$argv[-1]*"; true',
+}
+
+
+@pytest.mark.parametrize("shell", COMPLETERS)
+def test_completion(tmp_path, shell):
+    script = tmp_path / "script"
+    script.write_text(f"{mcpeak('completion', shell).stdout}\n{COMPLETERS[shell]}\n")
+    for words, offered in [
+        ("ch", "check"),
+        ("check --ti", "--tier --timeout"),
+        ("check --probe r", "readonly"),
+        ("lint --spec-version 2026", "2026-07-28"),
+        ("lint --tool check --ti", "--timeout"),
+        ("inspect pro", "prompt prompts"),
+        ("check -- --ti", ""),
+    ]:
+        done = subprocess.run(
+            [need(shell), script, *words.split()],
+            capture_output=True,
+            text=True,
+            env=os.environ | {"HOME": str(tmp_path)},
+        )
+        assert (set(done.stdout.split()), done.stderr) == (set(offered.split()), ""), words
+
+
+def test_a_flag_takes_the_same_kind_of_value_in_every_command():
+    kinds = defaultdict(set)
+    for command in COMMANDS:
+        for action in parser_for(command)._actions:
+            for flag in action.option_strings:
+                kinds[flag].add(action.metavar)
+    # smoke watches for a time, and test until it is stopped.
+    assert [flag for flag, found in kinds.items() if len(found) > 1] == ["--watch"]
+
+
+@pytest.mark.parametrize("command", WITH_A_SERVER)
+def test_a_mistake_in_naming_the_server_reads_the_same_in_every_command(tmp_path, command):
+    suite = new_suite("s", [case("echo", call("echo"))])
+    (tmp_path / "s.suite.json").write_text(json.dumps(suite))
+    (tmp_path / "cases.json").write_text('[{"query": "Say it", "tool": "echo"}]')
+    for mistake, message in [
+        ("", "No server was given."),
+        ("--server notes", 'No configuration here has a server "notes".'),
+        ("-- ./absent", "Cannot start ./absent: No such file or directory."),
+        ("--timeout inf -- server", "--timeout: must be at most 86,400."),
+        ("--sandbox --env UNSET -- server", "--env UNSET needs the variable UNSET"),
+    ]:
+        run = mcpeak(*command.split(), *mistake.split(), env={"UNSET": None})
+        if command == "smoke" and "absent" in mistake:
+            assert run.status == 1 and message in run.stdout, run
+        else:
+            assert run.status == 2 and f"error: {message}" in run.stderr, run
+
+
 @pytest.mark.parametrize(
-    ("words", "offered"),
+    "command",
+    ["generate --out", "optimize --out", "proxy --record", "proxy --log", "lint --tools t --html"],
+)
+def test_an_output_that_cannot_be_written_reads_the_same(tmp_path, command):
+    (tmp_path / "t").write_text("[]")
+    server = [] if "--tools" in command else ["--", *kit_server(tmp_path)]
+    run = mcpeak(*command.split(), "t/out.json", *server)
+    assert run.status == 2
+    assert run.stderr.startswith("error: Cannot write t/out.json: Not a directory.")
+
+
+@pytest.mark.parametrize(
+    ("command", "content"),
     [
-        (["ch"], ["check"]),
-        (["check", "--ti"], ["--tier", "--timeout"]),
-        (["check", "--probe", "r"], ["readonly"]),
-        (["inspect", "pro"], ["prompt", "prompts"]),
-        (["check", "--", "--ti"], []),
+        ("test {} -- server", {"schemaVersion": 2}),
+        ("mock {}", {"mockVersion": 2}),
+        ("merge {}", {"schemaVersion": 2}),
+        ("diff {} -- server", {"snapshotVersion": 2, "tools": []}),
+        ("proxy {} -- server", {"overlayVersion": 2}),
+        ("lint --expected-failures {} -- server", {"version": 2}),
+        ("fuzz --fixtures {} -- server", {"schemaVersion": 2}),
     ],
 )
-def test_bash_completion(words, offered):
-    script = (
-        f"{mcpeak('completion', 'bash').stdout}\nCOMP_WORDS=(mcpeak {shlex.join(words)})\n"
-        f'COMP_CWORD={len(words)}\n_mcpeak\necho "${{COMPREPLY[@]}}"'
-    )
-    done = subprocess.run(["bash"], input=script, capture_output=True, text=True, check=True)
-    assert sorted(done.stdout.split()) == offered
+def test_a_file_from_a_later_mcpeak_reads_the_same(tmp_path, command, content):
+    (tmp_path / "a.json").write_text(json.dumps(content))
+    run = mcpeak(*command.format("a.json").split())
+    assert run.status == 2
+    assert re.search(r"a.json:1:2: \w+: This mcpeak reads version 1. Upgrade mcpeak.", run.stderr)
 
 
 def test_explain():

@@ -64,7 +64,7 @@ def test_saving_replaces_only_a_snapshot(tmp_path):
 
 def test_a_missing_or_newer_snapshot_is_an_error(tmp_path):
     (tmp_path / "new.json").write_text('{"snapshotVersion": 2, "tools": []}')
-    for arguments, told in [([], "--save"), (["no.json"], "no.json"), (["new.json"], "version 2")]:
+    for arguments, told in [([], "--save"), (["no.json"], "no.json"), (["new.json"], "Upgrade")]:
         run = mcpeak("diff", *arguments, *serve(tmp_path))
         assert run.status == 2 and told in run.stderr
 

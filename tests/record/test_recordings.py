@@ -209,7 +209,7 @@ def test_another_protocol_passes_while_recording_and_never_in_a_replay(greets, t
         (lambda text: text[:90], "not valid JSON"),
         (lambda text: "", "is empty"),
         (lambda text: text.replace("200", '"ok"'), "calls[0].response.status"),
-        (lambda text: text.replace('Version": 1', 'Version": 2'), "version 2"),
+        (lambda text: text.replace('Version": 1', 'Version": 2'), "Upgrade mcpeak"),
         (lambda text: json.dumps({"cases": []}), "not a recording"),
         (lambda text: "SQLite format 3\0" + text, "is damaged"),
     ],

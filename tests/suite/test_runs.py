@@ -139,3 +139,10 @@ def test_watch_runs_again_after_an_edit(server):
         finally:
             process.send_signal(signal.SIGINT)
     assert log.read_text().count("Failed") == 1
+
+
+def test_keep_going_gives_up_on_a_tool_that_never_answers(run):
+    hangs = [case(f"hang-{number}", call("hang"), timeoutMs=200) for number in range(4)]
+    done = run([*hangs, ECHO], "--json", "--keep-going")
+    assert statuses(done) == ["timedOut", "timedOut", "notRun", "notRun", "passed"]
+    assert done.json["cases"][2]["operation"]["diagnostic"]["code"] == "TOOL_SILENT"

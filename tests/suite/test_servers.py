@@ -32,7 +32,8 @@ def test_a_runner_gives_replies_and_uses_its_hooks(server):
         suite = suite_from_value(new_suite("s", [ECHO | {"fault": 502}]))
         async with api.open_runner(Target(command=tuple(server)), suite) as runner:
             runner.hooks = Hooks(fault=fault)
-            return [(each.result.status, each.reply.text) async for each in runner.each()]
+            outcomes = [await runner.run_case(each) for each in runner.suite.cases]
+            return [(each.result.status, each.reply.text) for each in outcomes]
 
     assert (asyncio.run(main()), log) == ([("passed", "hi")], ["502"])
 

@@ -9,7 +9,7 @@ from mcpeak.api.judging import examine
 from mcpeak.errors import UsageError
 from mcpeak.formats.files import refuse_to_overwrite
 from mcpeak.formats.suite.loading import Suite, suite_from_value
-from mcpeak.formats.suite.writing import id_for, suite_text, write_suite
+from mcpeak.formats.suite.writing import check_suite_path, id_for, write_suite
 from mcpeak.formats.targets import masker_for
 from mcpeak.generate.draft import Draft
 from mcpeak.generate.proposals import Proposal, question_for, read_proposals
@@ -43,7 +43,7 @@ def output_path(settings: Settings) -> str:
     options = settings.of(GenerateOptions)
     if not options.out:
         raise UsageError("generate needs --out PATH.", hint="For example: --out notes.suite.yaml")
-    suite_text(options.out, {})
+    check_suite_path(options.out)
     if not options.force:
         refuse_to_overwrite(options.out)
     return options.out

@@ -8,9 +8,9 @@ from pathlib import Path
 from msgspec import Struct
 from msgspec.structs import replace
 
-from mcpeak.errors import FileError, UsageError
+from mcpeak.errors import UsageError
 from mcpeak.formats.config import Config, parse_config
-from mcpeak.formats.files import write_file
+from mcpeak.formats.files import require_writable, write_file
 from mcpeak.formats.project import find_config
 from mcpeak.formats.targets import build_target
 from mcpeak.masking import MASK
@@ -38,8 +38,7 @@ async def init(
 ) -> Scaffolding:
     """Overwrites nothing. Where the server cannot be checked, it writes nothing."""
     folder = Path(path)
-    if folder.exists() and not folder.is_dir():
-        raise FileError(f"{path} is not a folder.")
+    require_writable(folder / "mcpeak.toml")
     existed = (folder / EXPECTED_FAILURES).exists()
     if server is None and is_empty(folder):
         return _write(folder, new_project(project_name(folder), _CURRENT))

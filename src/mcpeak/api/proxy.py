@@ -10,8 +10,8 @@ from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from functools import partial
 
 from mcpeak.api.servers import open_server
-from mcpeak.errors import FileError, UsageError
-from mcpeak.formats.files import PathLike
+from mcpeak.errors import FileError, NeedsServer
+from mcpeak.formats.files import PathLike, Unwritable
 from mcpeak.formats.targets import masker_for
 from mcpeak.options.proxy import ProxyOptions
 from mcpeak.options.settings import Settings
@@ -82,7 +82,7 @@ async def _open(
     target: Target, overlay: PathLike | None, settings: Settings, on_log: Say, *, survey: bool
 ) -> AsyncIterator[tuple[Handler, Upstream]]:
     if target.tools_file is not None:
-        raise UsageError("The proxy needs a running server.", hint="mcpeak mock serves --tools.")
+        raise NeedsServer
     options, masker = settings.of(ProxyOptions), masker_for(target)
     async with AsyncExitStack() as stack:
         write = _log_file(options.log, stack) if options.log else on_log
@@ -137,7 +137,7 @@ def _log_file(path: str, stack: AsyncExitStack) -> Say:
     try:
         descriptor = os.open(path, os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o600)
     except OSError as error:
-        raise FileError(f"Cannot write {path}: {error.strerror}.") from error
+        raise Unwritable(path, error) from error
     stack.callback(os.close, descriptor)
 
     def write(lines: str) -> None:

@@ -40,11 +40,8 @@ class Explanation(Struct, rename="camel"):
 
 
 def prepare_request(path: str, settings: Settings) -> Request:
-    bundle, options, masker = (
-        as_object(load_document(path).value),
-        settings.of(RepairOptions),
-        Masker(),
-    )
+    options, masker = settings.of(RepairOptions), Masker()
+    bundle = as_object(load_document(path).value)
     failures = [as_object(each) for each in as_list(bundle.get("failures"))]
     if bundle.get("bundleVersion") not in _BUNDLE_VERSIONS or not failures:
         hint = "Make one with mcpeak test --repair-bundle PATH."

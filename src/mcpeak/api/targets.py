@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import os
-import shlex
 import sys
 
 from mcpeak.errors import UsageError
+from mcpeak.wire.commands import split_command
 from mcpeak.wire.target import Target
 
 _SERVER_MARKS = ("_lowlevel_server", "_mcp_server", "create_initialization_options")
@@ -21,7 +21,7 @@ def as_target(server: object) -> Target:
     if isinstance(server, str):
         if server.startswith(("http://", "https://")):
             return Target(urls=(server,))
-        server = shlex.split(server)
+        server = split_command(server, "The server's command")
     if isinstance(server, list | tuple) and server:
         words = tuple(map(str, server))
         return Target(command=(sys.executable, *words) if words[0].endswith(".py") else words)

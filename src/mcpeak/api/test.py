@@ -23,14 +23,14 @@ from mcpeak.probing.repeat import repeat_command
 from mcpeak.probing.subject import Subject
 from mcpeak.report.events import Emit
 from mcpeak.report.ledger import Ledger
-from mcpeak.report.outputs import FORMATS, write_reports
+from mcpeak.report.outputs import write_reports
 from mcpeak.report.trimming import BodyBudget
 from mcpeak.suite.findings import location_of, record
 from mcpeak.suite.results import DECISIVE, FAILED, RunStatus, SuiteRun, TestReport
 from mcpeak.suite.rules import CASE_FAILED
 from mcpeak.suite.runner import Hooks, Runner
 from mcpeak.suite.session import Session
-from mcpeak.values import JsonObject, as_text, pretty
+from mcpeak.values import JsonObject, as_text, numbered, pretty
 from mcpeak.wire.revisions import named_revisions, preferred_revision
 from mcpeak.wire.server import Server
 from mcpeak.wire.target import Target
@@ -224,12 +224,13 @@ def write_outputs(report: TestReport, settings: Settings) -> None:
     with ExitStack() as writes:
         if path := settings.of(TestOptions).repair_bundle:
             writes.callback(_write_bundles, report.runs, path)
-        others = tuple(name for name in FORMATS if name != "junit")
-        writes.callback(write_reports, report.judged, settings, others)
-        if settings.junit:
-            from mcpeak.suite.junit import render_junit
+        write_reports(report.judged, settings, junit=partial(_junit, report))
 
-            write_file(settings.junit, render_junit(report))
+
+def _junit(report: TestReport) -> bytes:
+    from mcpeak.suite.junit import render_junit
+
+    return render_junit(report)
 
 
 def _write_bundles(runs: list[SuiteRun], path: str) -> None:
@@ -238,6 +239,6 @@ def _write_bundles(runs: list[SuiteRun], path: str) -> None:
 
     from mcpeak.suite.bundle import bundle_of
 
-    stem, extension = splitext(path)
-    for number, bundle in enumerate(filter(None, map(bundle_of, runs)), 1):
-        write_file(f"{stem}-{number}{extension}" if number > 1 else path, pretty(bundle))
+    bundles = filter(None, map(bundle_of, runs))
+    for bundle, name in zip(bundles, numbered(*splitext(path)), strict=False):
+        write_file(name, pretty(bundle))

@@ -3,6 +3,7 @@
 import signal
 import sys
 
+STATUS = 130
 _RETRY_SECONDS = 0.01
 
 

@@ -17,6 +17,7 @@ from mcpeak.version import __version__
 # Whatever takes time to import waits until an interruption can be handled.
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Callable
     from typing import NoReturn
 
     from mcpeak.cli.parser import Parser
@@ -45,24 +46,24 @@ COMMANDS = {
     "completion": "Print a script for shell completion",
 }
 _COULD_NOT_RUN = 2
-_INTERRUPTED = 130
 
 
 def main() -> NoReturn:
-    _exit_with(sys.argv[1:])
+    run_to_exit(lambda: _run(sys.argv[1:]))
 
 
 def mock_main() -> NoReturn:
-    _exit_with(["mock", *sys.argv[1:]])
+    run_to_exit(lambda: _run(["mock", *sys.argv[1:]]))
 
 
-def _exit_with(argv: list[str]) -> NoReturn:
+def run_to_exit(work: Callable[[], int]) -> NoReturn:
+    """As the whole life of this process. `work` gives the exit status."""
     # Our data has few cycles, and collecting young objects often costs a large suite dearly.
     gc.set_threshold(100_000, 50, 100)
     status = None
     try:
         interrupts.accept()
-        status = _run(argv)
+        status = work()
         interrupts.refuse()
     except KeyboardInterrupt:
         interrupts.refuse()
@@ -73,7 +74,7 @@ def _exit_with(argv: list[str]) -> NoReturn:
     # Tearing the interpreter down takes a tenth of a short run, and frees nothing that matters.
     atexit._run_exitfuncs()
     output.flush()
-    os._exit(_INTERRUPTED if status is None else status)
+    os._exit(interrupts.STATUS if status is None else status)
 
 
 def _run(argv: list[str]) -> int:

@@ -22,24 +22,33 @@ listeners: list[Emit] = []
 @contextmanager
 def progress_line() -> Iterator[Emit | None]:
     if listeners or not sys.stderr.isatty() or os.environ.get("TERM") == "dumb":
-        yield listeners[-1] if listeners else None
+        yield _throttled(listeners[-1]) if listeners else None
         return
-    drawn_at, stage = 0.0, ""
-
-    def draw(event: Event) -> None:
-        nonlocal drawn_at, stage
-        now = time.monotonic()
-        if isinstance(event, Progress) and (
-            event.stage != stage or now > drawn_at + _REDRAW_SECONDS
-        ):
-            drawn_at, stage = now, event.stage
-            steps = f" {event.done:,}/{event.total:,}" if event.total else ""
-            _replace_line(one_line(Masker().text(f"{event.stage}{steps} {event.label}")))
-
     try:
-        yield draw
+        yield _throttled(_draw)
     finally:
         _replace_line("")
+
+
+def _throttled(emit: Emit) -> Emit:
+    """Passes on every finding and every new stage, but only some steps of a stage."""
+    due, stage = 0.0, ""
+
+    def pass_on(event: Event) -> None:
+        nonlocal due, stage
+        if isinstance(event, Progress):
+            if event.stage == stage and time.monotonic() < due:
+                return
+            due, stage = time.monotonic() + _REDRAW_SECONDS, event.stage
+        emit(event)
+
+    return pass_on
+
+
+def _draw(event: Event) -> None:
+    if isinstance(event, Progress):
+        steps = f" {event.done:,}/{event.total:,}" if event.total else ""
+        _replace_line(one_line(Masker().text(f"{event.stage}{steps} {event.label}")))
 
 
 def _replace_line(text: str) -> None:

@@ -17,7 +17,6 @@ from mcpeak.formats.documents import parse_document
 from mcpeak.formats.suite.loading import Suite
 from mcpeak.formats.suite.writing import write_suite
 from mcpeak.formats.targets import masker_for
-from mcpeak.generate import proposals
 from mcpeak.generate.draft import Draft
 from mcpeak.models.interface import ModelError
 from mcpeak.options.generate import GenerateOptions
@@ -25,7 +24,7 @@ from mcpeak.options.model import ModelOptions
 from mcpeak.options.settings import Settings
 from mcpeak.report.terminal import counted, inert, one_line
 from mcpeak.report.text import names
-from mcpeak.values import compact
+from mcpeak.values import compact, numbered
 from mcpeak.wire.target import Target
 
 _CORRECT, _DEFECT, _SKIP, _REMOVE = "correct the input", "defect of the server", "skip", "remove"
@@ -85,7 +84,7 @@ class Review:
                 output.warn(inert(proposal.describe()))
                 # What a model wrote may reach real things, so only a person can approve it.
                 if confirm("Apply it?") if self._asks else self.draft.policy.isolated:
-                    proposals.apply([proposal], self.draft)
+                    proposal.apply_to(self.draft)
                     self._has_answers = True
             if not self._asks and offered and not self.draft.policy.isolated:
                 output.warn(
@@ -160,9 +159,7 @@ class Review:
 
     def _keep_answers(self, path: str) -> None:
         stem, extension = os.path.splitext(path)
-        drafts = (
-            f"{stem}.draft{f'-{number}' * (number > 1)}{extension}" for number in range(1, 1000)
-        )
+        drafts = numbered(f"{stem}.draft", extension)
         free = next(name for name in drafts if not os.path.lexists(name))
         write_suite(free, self.draft.suite(approve=False))
         output.warn(f"Your answers so far are in {inert(free)}.")

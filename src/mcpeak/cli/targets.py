@@ -52,7 +52,7 @@ def targets_of(arguments: Arguments) -> list[tuple[Target, Settings]]:
         settings = settings_of(arguments)
         targets = load_host_targets(arguments.config, tuple(arguments.server))
         return [(_amended(target, options), settings) for target in targets]
-    config = _project_config(arguments.config)
+    config = _project_config(arguments.config, arguments.server)
     named = ("--config", arguments.config) if arguments.config else ()
     return [
         (
@@ -73,12 +73,15 @@ def target_of(arguments: Arguments) -> tuple[Target, Settings]:
     return targets[0]
 
 
-def _project_config(path: str | None) -> Config:
+def _project_config(path: str | None, names: list[str]) -> Config:
     from mcpeak.formats.config import load_config
 
     config = load_config(path) if path else find_config()
     if path and not (config and config.servers):
         raise FileError(f"{path} names no servers.", hint="Add a [servers.NAME] table.")
+    if names and not (config and config.servers):
+        hint = "Give the file that names it with --config, or add it to mcpeak.toml."
+        raise UsageError(f'No configuration here has a server "{names[0]}".', hint=hint)
     if not (config and config.servers):
         hint = "Write its command after --, give its --url, or name it in mcpeak.toml."
         raise UsageError("No server was given.", hint=hint)

@@ -11,7 +11,7 @@ from fractions import Fraction
 from functools import cached_property
 from typing import TypeVar
 
-from mcpeak.schema.branches import TYPES, Brancher, Parts, types_of
+from mcpeak.schema.branches import SIZES, TYPES, Brancher, Parts, item_schemas, items_of, types_of
 from mcpeak.schema.ranges import Range, is_number
 from mcpeak.schema.validation import SchemaError, Validator
 from mcpeak.values import Json, JsonPath, as_list, as_object, as_text, compact, format_path, shorten
@@ -22,7 +22,6 @@ Either = TypeVar("Either")
 
 _MOST_GAPS = 20
 _MOST_STEPS = 200_000
-_SIZES = {"string": "Length", "array": "Items", "object": "Properties"}
 # Constraints that are only known to be the same, or not.
 _OPAQUE = {
     "string": ("pattern", "format"),
@@ -127,7 +126,7 @@ class _Comparison:
                     yield (), self._became(keyword, own[0] if own else None, value)
         if kind in ("number", "integer"):
             yield from self._numbers(inner, outer, integer=kind == "integer")
-        elif size := _SIZES.get(kind):
+        elif size := SIZES.get(kind):
             for keyword, tightest in ((f"min{size}", max), (f"max{size}", min)):
                 own_bound, bound = (
                     tightest(filter(is_number, _held(parts, keyword)), default=None)
@@ -155,10 +154,11 @@ class _Comparison:
             yield (), self._became("multipleOf", step, other.step)
 
     def _items(self, inner: Parts, outer: Parts) -> Iterator[Gap]:
-        positions = max((len(_tuple_of(part)) for part in (*inner, *outer)), default=0)
+        positions = max((len(items_of(part)[0]) for part in (*inner, *outer)), default=0)
         for at in range(positions + 1):
             step = at if at < positions else "*"
-            yield from self._below((step,), _item(inner, at), _item(outer, at))
+            own, other = (tuple(item_schemas(parts, at)) for parts in (inner, outer))
+            yield from self._below((step,), own, other)
 
     def _properties(self, inner: Parts, outer: Parts) -> Iterator[Gap]:
         own = _required(inner)
@@ -218,19 +218,6 @@ def _types(alternatives: list[Parts]) -> list[str]:
 def _type_text(alternatives: list[Parts]) -> str | None:
     kinds = _types(alternatives)
     return "any" if len(kinds) == len(TYPES) - 1 else " or ".join(kinds) or None
-
-
-def _tuple_of(part: Json) -> list[Json]:
-    return as_list(part.get("prefixItems")) or as_list(part.get("items"))
-
-
-def _item(parts: Parts, at: int) -> Schemas:
-    def of(part: Json) -> Json:
-        leading = _tuple_of(part)
-        rest = part.get("additionalItems" if type(part.get("items")) is list else "items")
-        return leading[at] if at < len(leading) else rest
-
-    return tuple(schema for schema in map(of, parts) if schema is not None)
 
 
 def _show(value: Json) -> str:

@@ -5,9 +5,9 @@ from __future__ import annotations
 from msgspec import Struct
 
 from mcpeak.errors import did_you_mean
-from mcpeak.formats.documents import Problem, load_rows
+from mcpeak.formats.documents import Problem, document_text, is_yaml, load_rows, version_problems
 from mcpeak.formats.files import PathLike, write_file
-from mcpeak.values import Json, JsonObject, JsonPath, as_object, compact, pretty
+from mcpeak.values import Json, JsonObject, JsonPath, as_object, compact
 
 _KEYS = ("query", "tool", "arguments")
 
@@ -24,10 +24,9 @@ def load_cases(path: PathLike) -> list[Case]:
     """JSON Lines, or a list in YAML or JSON, alone or under "cases"."""
     document = load_rows(path)
     rows, at = document.value, tuple[str | int, ...]()
-    problems = []
+    problems: list[Problem] = []
     if "cases" in as_object(rows):
-        if rows.get("version", 1) != 1:
-            problems.append(Problem(("version",), "This mcpeak reads version 1."))
+        problems += version_problems(rows.get("version", 1), ("version",))
         rows, at = rows["cases"], ("cases",)
     rows = [rows] if "query" in as_object(rows) else rows
     if not isinstance(rows, list) or not rows:
@@ -42,12 +41,9 @@ def load_cases(path: PathLike) -> list[Case]:
 
 def write_cases(path: str, cases: list[Case]) -> None:
     rows = [{"query": case.query, "tool": case.tools[0]} for case in cases]
-    if path.lower().endswith((".yaml", ".yml")):
-        from mcpeak.formats.yaml import dump_yaml
-
-        text = "# Drafted and labelled by a model.\n" + dump_yaml({"version": 1, "cases": rows})
-    elif path.lower().endswith(".json"):
-        text = pretty({"version": 1, "cases": rows}).decode()
+    if is_yaml(path) or path.lower().endswith(".json"):
+        credit = "# Drafted and labelled by a model.\n" * is_yaml(path)
+        text = credit + document_text(path, {"version": 1, "cases": rows})
     else:
         text = "".join(f"{compact(row)}\n" for row in rows)
     write_file(path, text, overwrite=False)

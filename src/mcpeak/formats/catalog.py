@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from msgspec import Struct
 
-from mcpeak.formats.documents import Problem, load_rows
+from mcpeak.formats.documents import Document, Problem, load_rows
 from mcpeak.formats.files import PathLike
 from mcpeak.values import Json, JsonObject, JsonPath, as_list, as_object, as_text
 
@@ -40,12 +40,11 @@ def hint_words(tool: JsonObject) -> list[str]:
 
 def load_catalog(path: PathLike) -> Catalog:
     """A `tools/list` result (alone or in its response), an array of tools, or JSON Lines."""
-    return read_catalog_file(path)[0]
+    return read_catalog(load_rows(path))[0]
 
 
-def read_catalog_file(path: PathLike) -> tuple[Catalog, JsonObject]:
+def read_catalog(document: Document) -> tuple[Catalog, JsonObject]:
     """With the object that holds the lists, if there is one."""
-    document = load_rows(path)
     root, at = document.value, tuple[str | int, ...]()
     if "result" in as_object(root):
         root, at = root["result"], ("result",)

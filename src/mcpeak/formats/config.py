@@ -12,9 +12,16 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from mcpeak.errors import UsageError, did_you_mean
-from mcpeak.formats.documents import BadSyntax, Document, Problem, cause_at
+from mcpeak.formats.documents import (
+    BadSyntax,
+    Document,
+    Problem,
+    cause_at,
+    unknown_keys,
+    version_problems,
+)
 from mcpeak.formats.files import read_text
-from mcpeak.formats.targets import build_target
+from mcpeak.formats.targets import build_target, require_named
 from mcpeak.options.base import Option, Options, options_of, sections
 from mcpeak.options.server import ServerOptions
 from mcpeak.options.settings import DEFAULT_FILES, Settings, Severity
@@ -32,9 +39,7 @@ class Config(Struct):
     servers: dict[str, tuple[ServerOptions, Settings]]
 
     def target(self, name: str) -> Target:
-        if name not in self.servers:
-            hint = did_you_mean(name, self.servers) or f"It has: {', '.join(self.servers)}."
-            raise UsageError(f'{self.path} has no server "{name}".', hint=hint)
+        require_named(name, self.servers, self.path)
         try:
             target = build_target(self.servers[name][0], name)
         except UsageError as error:
@@ -87,8 +92,7 @@ class _Reader:
         self, table: Json, at: JsonPath
     ) -> tuple[Settings, dict[str, tuple[ServerOptions, Settings]]]:
         table = self._table(table, at)
-        if table.get("version", 1) != 1:
-            self.problems.append(Problem((*at, "version"), "This mcpeak reads version 1."))
+        self.problems += version_problems(table.get("version", 1), (*at, "version"))
         beside = {
             field: normpath(self._folder / name)
             for field, name in DEFAULT_FILES.items()
@@ -113,12 +117,13 @@ class _Reader:
     def _settings(
         self, base: Settings, table: JsonObject, at: JsonPath, other_keys: list[str]
     ) -> Settings:
-        self._unknown(table, at, [*_stored(Settings), *self._sections, "rules", *other_keys])
+        known = [*_stored(Settings), *self._sections, "rules", *other_keys]
+        self.problems += unknown_keys(table, known, at)
         settings = replace(base, **self._values(Settings, table, at))
         for name, group in self._sections.items():
             if name in table:
                 section = self._table(table[name], (*at, name))
-                self._unknown(section, (*at, name), [*_stored(group)])
+                self.problems += unknown_keys(section, _stored(group), (*at, name))
                 values = self._values(group, section, (*at, name))
                 settings = settings.including(replace(base.of(group), **values))
         rules = self._table(table.get("rules", {}), (*at, "rules"))
@@ -133,13 +138,6 @@ class _Reader:
         if not isinstance(value, dict):
             self.problems.append(Problem(at, f"It must be a table: [{'.'.join(map(str, at))}]."))
         return as_object(value)
-
-    def _unknown(self, table: JsonObject, at: JsonPath, known: list[str]) -> None:
-        self.problems += [
-            Problem((*at, key), "Unknown key.", did_you_mean(key, known))
-            for key in table
-            if key not in known
-        ]
 
     def _values(self, group: type[Options], table: JsonObject, at: JsonPath) -> dict[str, Any]:
         values: dict[str, Any] = {}

@@ -6,15 +6,24 @@ import json
 import os
 import re
 from bisect import bisect_right
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from functools import cached_property
 
 import msgspec
 from msgspec import Struct
 
-from mcpeak.errors import FileError
+from mcpeak.errors import FileError, did_you_mean
 from mcpeak.formats.files import PathLike, read_text
-from mcpeak.values import Json, JsonPath, deeper_than, format_path, parse_or_none
+from mcpeak.report.terminal import counted
+from mcpeak.values import (
+    Json,
+    JsonObject,
+    JsonPath,
+    deeper_than,
+    format_path,
+    parse_or_none,
+    pretty,
+)
 
 DEPTH = 300
 LONE_BACKSLASH = r"write a backslash twice, as in C:\\Users"
@@ -73,7 +82,7 @@ class Document:
     def invalid(self, problems: Iterable[Problem], code: str = InvalidFile.code) -> InvalidFile:
         """One error that lists all of `problems`, to be raised."""
         found = list(problems)
-        lines = [f"{self.name} has {len(found)} problem{'s' * (len(found) != 1)}."]
+        lines = [f"{self.name} has {counted(len(found), 'problem')}."]
         for problem in found[:_PROBLEMS_SHOWN]:
             where = format_path(problem.path, root="")
             text = f"{problem.message} {problem.hint}".strip()
@@ -84,6 +93,37 @@ class Document:
         error = InvalidFile("\n".join(lines))
         error.problems, error.code = found, code
         return error
+
+
+def unknown_keys(table: JsonObject, known: Collection[str], at: JsonPath = ()) -> list[Problem]:
+    unknown = (key for key in table if key not in known)
+    return [Problem((*at, key), "Unknown key.", did_you_mean(key, known)) for key in unknown]
+
+
+def version_problems(version: Json, at: JsonPath, code: str = "") -> list[Problem]:
+    """Every format is at version 1 so far."""
+    is_number = type(version) in (int, float)
+    if is_number and version == 1:
+        return []
+    hint = "Upgrade mcpeak." if is_number and version > 1 else "Write it as 1, without quotes."
+    return [Problem(at, "This mcpeak reads version 1.", hint, code)]
+
+
+def is_yaml(path: PathLike) -> bool:
+    return os.fspath(path).lower().endswith((".yaml", ".yml"))
+
+
+def document_text(path: PathLike, value: Json) -> str:
+    """YAML or JSON, by the file's extension."""
+    if not is_yaml(path):
+        return pretty(value).decode()
+    from mcpeak.formats.yaml import dump_yaml
+
+    try:
+        return dump_yaml(value)
+    except UnicodeEncodeError as error:
+        message = f"Cannot write {os.fspath(path)}: YAML cannot hold half of a surrogate pair."
+        raise FileError(message, hint="Use a .json file.") from error
 
 
 def load_document(path: PathLike) -> Document:
@@ -105,7 +145,7 @@ def load_rows(path: PathLike) -> Document:
 
 
 def parse_document(name: str, text: str) -> Document:
-    if name.lower().endswith((".yaml", ".yml")):
+    if is_yaml(name):
         from mcpeak.formats.yaml import parse_yaml
 
         value, locate = parse_yaml(name, text)

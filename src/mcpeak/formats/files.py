@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import errno
 import json
 import os
 import stat
@@ -19,6 +20,16 @@ class Unreadable(FileError):
 
 class NotText(FileError):
     pass
+
+
+class Unwritable(FileError):
+    def __init__(self, path: PathLike, error: OSError) -> None:
+        super().__init__(f"Cannot write {os.fspath(path)}: {error.strerror}.")
+
+
+def os_error(number: int, path: str | None = None) -> OSError:
+    """The error that the system would give, for a failure that we see coming."""
+    return OSError(number, os.strerror(number), path)
 
 
 def read_bytes(path: PathLike) -> bytes:
@@ -38,7 +49,10 @@ def read_bytes(path: PathLike) -> bytes:
 
 
 def read_text(path: PathLike) -> str:
-    data = read_bytes(path)
+    return text_of(read_bytes(path), path)
+
+
+def text_of(data: bytes, path: PathLike) -> str:
     try:
         return data.decode(json.detect_encoding(data))
     except UnicodeDecodeError as error:
@@ -62,7 +76,26 @@ def write_file(
         else:
             _replace(os.path.realpath(path), content, private)
     except OSError as error:
-        raise FileError(f"Cannot write {os.fspath(path)}: {error.strerror}.") from error
+        raise Unwritable(path, error) from error
+
+
+def require_writable(path: PathLike) -> None:
+    """For the start of work whose result would be lost if its file could not be written."""
+    real = os.path.realpath(path)
+    folder = _nearest_existing(os.path.dirname(real))
+    if os.path.isdir(real):
+        number = errno.EISDIR
+    elif not os.path.isdir(folder):
+        number = errno.ENOTDIR
+    elif os.access(folder, os.W_OK) or (os.path.exists(path) and not os.path.isfile(path)):
+        return
+    else:
+        number = errno.EACCES
+    raise Unwritable(path, os_error(number))
+
+
+def _nearest_existing(path: str) -> str:
+    return path if os.path.exists(path) else _nearest_existing(os.path.dirname(path))
 
 
 def refuse_to_overwrite(path: PathLike, hint: str = "Add --force to replace it.") -> None:
@@ -72,7 +105,8 @@ def refuse_to_overwrite(path: PathLike, hint: str = "Add --force to replace it."
 
 def _replace(path: str, content: bytes, private: bool) -> None:
     folder, name = os.path.split(path)
-    os.makedirs(folder, mode=0o700 if private else 0o777, exist_ok=True)
+    if not os.path.exists(folder):
+        os.makedirs(folder, mode=0o700 if private else 0o777, exist_ok=True)
     draft = os.path.join(folder, f".{name[:100]}.{os.urandom(4).hex()}.tmp")
     mode = 0o600 if private else 0o666
     try:
@@ -84,5 +118,5 @@ def _replace(path: str, content: bytes, private: bool) -> None:
             os.chmod(draft, stat.S_IMODE(os.stat(path).st_mode))
         os.replace(draft, path)
     finally:
-        with contextlib.suppress(FileNotFoundError):
+        with contextlib.suppress(FileNotFoundError, NotADirectoryError):
             os.unlink(draft)

@@ -4,8 +4,7 @@ from __future__ import annotations
 
 import os
 
-from mcpeak.errors import did_you_mean
-from mcpeak.formats.documents import Problem, load_document
+from mcpeak.formats.documents import Problem, load_document, unknown_keys, version_problems
 from mcpeak.options.settings import DEFAULT_FILES
 from mcpeak.values import JsonObject, as_object
 
@@ -21,13 +20,8 @@ def load_fixtures(path: str | None) -> Fixtures:
         return {}
     document = load_document(path or DEFAULT_FILE)
     root = as_object(document.value)
-    problems = [
-        Problem((key,), "Unknown key.", did_you_mean(key, _KEYS))
-        for key in root
-        if key not in _KEYS
-    ]
-    if root.get("schemaVersion") != 1:
-        problems.append(Problem(("schemaVersion",), "It must be 1."))
+    problems = unknown_keys(root, _KEYS)
+    problems += version_problems(root.get("schemaVersion"), ("schemaVersion",))
     tools = root.get("tools", {})
     if not isinstance(tools, dict):
         problems.append(Problem(("tools",), "It must be an object, with a key for each tool."))

@@ -8,10 +8,10 @@ from pathlib import Path
 
 import pyjson5
 
-from mcpeak.errors import FileError, UsageError, did_you_mean
-from mcpeak.formats.documents import LONE_BACKSLASH, BadSyntax, cause_at
+from mcpeak.errors import FileError
+from mcpeak.formats.documents import LONE_BACKSLASH, BadSyntax, Document, cause_at
 from mcpeak.formats.files import read_text
-from mcpeak.formats.targets import read_env_file
+from mcpeak.formats.targets import read_env_file, require_named
 from mcpeak.values import Json, JsonObject, as_object, compact
 from mcpeak.wire.target import Target
 
@@ -27,11 +27,7 @@ def host_entries(path: str) -> dict[str, JsonObject]:
     try:
         root = as_object(pyjson5.decode(text, maxdepth=100))
     except pyjson5.Json5Exception as error:
-        reason = str(error.args[0]).replace("b'", "'")
-        offset = re.search(r"near (\d+)", reason)
-        line = text.count("\n", 0, int(offset[1])) + 1 if offset else 1
-        reason = cause_at(text, int(offset[1]) - 1 if offset else 0) or reason
-        raise BadSyntax(f"{path}:{line}: not valid JSON: {reason}.") from error
+        raise _bad_syntax(path, text, str(error.args[0])) from error
     nested = as_object(root.get("mcp"))
     table = root.get("mcpServers") or root.get("servers") or nested.get("servers") or root
     entries = {
@@ -43,6 +39,18 @@ def host_entries(path: str) -> dict[str, JsonObject]:
         hint = 'They belong under "mcpServers" or "servers", each with a "command" or a "url".'
         raise FileError(f"{path} names no servers.", hint=hint)
     return {name: as_object(entry) for name, entry in entries.items()}
+
+
+def _bad_syntax(path: str, text: str, complaint: str) -> BadSyntax:
+    """The parser gives its place only in words, and names its own grammar's parts."""
+    near = re.search(r"near (\d+)", complaint)
+    offset = max(int(near[1]) - 1, 0) if near else 0
+    if found := re.search(r"found U\+(\w+)", complaint):
+        complaint = f"{chr(int(found[1], 16))!r} may not stand here"
+    elif complaint.startswith("Unclosed"):
+        complaint = "what starts here is never closed"
+    place = Document(path, text, None, lambda _: offset).place(())
+    return BadSyntax(f"{place}: not valid JSON: {cause_at(text, offset) or complaint}.")
 
 
 def _refuse_lone_backslashes(path: str, text: str) -> None:
@@ -57,9 +65,7 @@ def _refuse_lone_backslashes(path: str, text: str) -> None:
 def load_host_targets(path: str, names: tuple[str, ...] = ()) -> list[Target]:
     entries = host_entries(path)
     for name in names:
-        if name not in entries:
-            hint = did_you_mean(name, entries) or f"It has: {', '.join(entries)}."
-            raise UsageError(f'{path} has no server "{name}".', hint=hint)
+        require_named(name, entries, path)
     chosen = names or [name for name, entry in entries.items() if entry.get("disabled") is not True]
     if not chosen:
         raise FileError(f"Every server in {path} is disabled.")

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import msgspec
 from msgspec import Struct
 
-from mcpeak.formats.documents import Document, Problem, parse_document
+from mcpeak.formats.documents import Document, Problem, parse_document, version_problems
 from mcpeak.formats.mock_checks import meaning_problems, shape_problems
 from mcpeak.formats.mock_model import (
     FORMAT_VERSION,
@@ -56,9 +56,8 @@ def read_mock(document: Document, other_tools: Collection[str] = ()) -> Definiti
         if "tools" not in value and not other_tools:
             problems.append(Problem((), 'This has neither "tools" nor a "mockVersion".'))
         value, ignored = _from_unversioned(value)
-    elif type(version := value["mockVersion"]) is int and version > FORMAT_VERSION:
-        newer = Problem(("mockVersion",), "A newer mcpeak wrote this.", "Upgrade mcpeak.")
-        raise document.invalid([newer])
+    elif unreadable := version_problems(value["mockVersion"], ("mockVersion",)):
+        raise document.invalid(unreadable)
     problems += meaning_problems(value, other_tools)
     try:
         file = convert(value, MockFile)

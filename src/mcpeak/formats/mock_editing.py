@@ -3,16 +3,14 @@
 from __future__ import annotations
 
 import os
-import re
-import textwrap
 from collections.abc import Iterable
 
-from mcpeak.errors import FileError
-from mcpeak.formats.documents import BadSyntax, Document, load_document, parse_document
+from mcpeak.formats.documents import document_text, load_document, parse_document
+from mcpeak.formats.editing import edited_text
 from mcpeak.formats.files import PathLike, write_file
 from mcpeak.formats.mock import UNVERSIONED, UNVERSIONED_RESPONSE, read_mock
 from mcpeak.formats.mock_model import FORMAT_VERSION
-from mcpeak.values import JsonObject, equal, pretty
+from mcpeak.values import JsonObject
 
 
 def append_responses(
@@ -32,46 +30,6 @@ def append_responses(
     for key, items in (("tools", new_tools), ("responses", added)):
         if items:
             value[key] = [*value.get(key, ()), *items]
-    is_yaml = name.lower().endswith((".yaml", ".yml"))
-    text = _as_yaml(value, old) if is_yaml else pretty(value).decode()
+    text = edited_text(old, value) if old else document_text(name, value)
     read_mock(parse_document(name, text))
     write_file(name, text)
-
-
-def _as_yaml(value: JsonObject, old: Document | None) -> str:
-    from mcpeak.formats.yaml import dump_yaml
-
-    if old is None:
-        return dump_yaml(value)
-    text = _spliced(value, old)
-    try:
-        if equal(parse_document(old.name, text).value, value):
-            return text
-    except BadSyntax:
-        pass
-    if re.search(r"(?m)(^|\s)#", old.text):
-        hint = "Write its tools and responses as block lists, with a dash before each entry."
-        raise FileError(f"Cannot add to {old.name} without losing its comments.", hint=hint)
-    return dump_yaml(value)
-
-
-def _spliced(value: JsonObject, old: Document) -> str:
-    """The old text with the new entries after the last of their lists, and new keys at the end."""
-    from mcpeak.formats.yaml import dump_yaml
-
-    lines = re.split("\r\n?|\n", old.text.removesuffix("\n").removesuffix("\r"))
-    starts = sorted((old.place((key,)).line - 1, key) for key in old.value)
-    end = len(lines)
-    if fresh := {key: held for key, held in value.items() if key not in old.value}:
-        lines.append(dump_yaml(fresh).removesuffix("\n"))
-    for start, key in reversed(starts):
-        if key in ("tools", "responses") and (items := value[key][len(old.value[key]) :]):
-            lines[start] = re.sub(r":\s*\[\s*\]", ":", lines[start], count=1)
-            dash = re.search(r"(?m)^( *)-(\s|$)", "\n".join(lines[start:end]))
-            while lines[end - 1].startswith("#"):
-                end -= 1
-            block = textwrap.indent(dump_yaml(items), dash[1] if dash else "")
-            lines.insert(end, block.removesuffix("\n"))
-        end = start
-    text = "\n".join([*lines, ""])
-    return text.replace("\n", "\r\n") if "\r\n" in old.text else text

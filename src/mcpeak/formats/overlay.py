@@ -10,9 +10,9 @@ from msgspec import Struct
 from mcpeak.errors import FileError
 from mcpeak.formats.documents import load_document
 from mcpeak.formats.files import PathLike
-from mcpeak.formats.stored import load_stored
+from mcpeak.formats.stored import read_stored
 from mcpeak.formats.suite.fingerprint import fingerprint
-from mcpeak.values import Json, JsonObject, as_object
+from mcpeak.values import Json, JsonObject, as_object, convert
 
 # What a model or a host's approval depends on. The rest may differ from revision to revision.
 PINNED = ("title", "description", "inputSchema", "outputSchema", "annotations")
@@ -118,9 +118,9 @@ def effect_of(tool: JsonObject) -> Effect:
 def load_overlay(path: PathLike) -> Overlay:
     document = load_document(path)
     try:
-        overlay = _from_typescript(msgspec.convert(document.value, _TypeScriptOverlay))
+        overlay = _from_typescript(convert(document.value, _TypeScriptOverlay))
     except msgspec.ValidationError:
-        overlay = load_stored(path, Overlay, "an overlay", "overlayVersion")
+        overlay = read_stored(document, Overlay, "an overlay", "overlayVersion")
     for tool in (*overlay.tools, *overlay.deferred):
         if type(tool.get("name")) is not str:
             raise FileError(f"{document.name} has a tool without a name.", hint=_REMAKE)
@@ -130,7 +130,7 @@ def load_overlay(path: PathLike) -> Overlay:
 
 
 def _from_typescript(old: _TypeScriptOverlay) -> Overlay:
-    names = msgspec.convert(old.source.get("toolNames"), list[str])
+    names = convert(old.source.get("toolNames"), list[str])
     return Overlay(
         overlay_version=1,
         level="lean",

@@ -8,10 +8,11 @@ from typing import Literal
 from msgspec import Struct
 
 from mcpeak.errors import FileError
-from mcpeak.formats.catalog import Catalog, read_catalog_file
+from mcpeak.formats.catalog import Catalog, read_catalog
+from mcpeak.formats.documents import load_rows, version_problems
 from mcpeak.formats.files import PathLike, write_file
 from mcpeak.masking import Masker
-from mcpeak.values import Json, JsonObject, as_text, compact, pretty
+from mcpeak.values import Json, JsonObject, as_text, pretty
 
 VERSION = 1
 # Each list of a contract, with the field that identifies its entries.
@@ -71,12 +72,12 @@ def _sorted(entries: list[JsonObject], key: str) -> list[JsonObject]:
 
 
 def load_snapshot(path: PathLike, masker: Masker) -> Snapshot:
-    catalog, top = read_catalog_file(path)
+    document = load_rows(path)
+    catalog, top = read_catalog(document)
     hashed = "surfaceHash" in top
-    version = top.get("schemaVersion" if hashed else "snapshotVersion", VERSION)
-    if version != VERSION:
-        message = f"{os.fspath(path)} has version {compact(version)}, and we read {VERSION}."
-        raise FileError(message, hint="Upgrade mcpeak." if type(version) is int else "")
+    key = "schemaVersion" if hashed else "snapshotVersion"
+    if problems := version_problems(top.get(key, VERSION), (key,)):
+        raise document.invalid(problems)
     if hashed:
         lists = {"tools": catalog.tools}
         return Snapshot(name=catalog.name, version=catalog.version, lists=lists, hashed=True)
@@ -102,7 +103,7 @@ def save_snapshot(path: PathLike, snapshot: Snapshot) -> None:
 
 def _is_snapshot(path: PathLike) -> bool:
     try:
-        top = read_catalog_file(path)[1]
+        top = read_catalog(load_rows(path))[1]
     except FileError:
         return False
     return top.get("snapshotVersion") == VERSION or "surfaceHash" in top

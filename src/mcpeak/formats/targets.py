@@ -5,13 +5,13 @@ from __future__ import annotations
 import io
 import os
 import sys
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from itertools import pairwise
 
 from msgspec.structs import replace
 
 from mcpeak import limits
-from mcpeak.errors import FileError, UsageError
+from mcpeak.errors import FileError, UsageError, did_you_mean
 from mcpeak.formats.files import read_text
 from mcpeak.masking import MASK, Masker, is_secret_name, secret_values
 from mcpeak.options.base import chosen
@@ -44,6 +44,12 @@ def build_target(options: ServerOptions, name: str | None = None) -> Target:
         startup_timeout=options.startup_timeout or limits.STARTUP_SECONDS,
         flags=flags_of(options),
     )
+
+
+def require_named(name: str, servers: Collection[str], path: str) -> None:
+    if name not in servers:
+        hint = did_you_mean(name, servers) or f"It has: {', '.join(servers)}."
+        raise UsageError(f'{path} has no server "{name}".', hint=hint)
 
 
 def _check_combination(options: ServerOptions) -> None:

@@ -38,6 +38,15 @@ class Proposal(Struct):
         what = f"new case, expecting {self.expects}" if self.expects else "better input"
         return f"{self.tool}: {what}: {compact(self.input)} ({self.text})"
 
+    def apply_to(self, draft: Draft) -> None:
+        if self.expects is None:
+            draft.rebase(self.tool, self.input)
+            return
+        tool, valid = draft.tools[self.tool], self.expects == "success"
+        case_id = f"{slug(self.tool, 'tool')}-{slug(self.text, 'case')}"
+        case = suite_case(tool, case_id, self.text, self.input, valid=valid)
+        draft.add(Generated(self.tool, PROPOSED, valid, case))
+
 
 def question_for(draft: Draft, masker: Masker, wish: str = "") -> Question:
     """Only tools that may be called are worth a model's thought."""
@@ -81,15 +90,3 @@ def _proposal(row: JsonObject, draft: Draft) -> Proposal | None:
         return None
     about = " ".join(as_text(row.get("name") or row.get("why")).split())[:120]
     return Proposal(name, arguments, about or "proposed by a model", expects)
-
-
-def apply(proposals: list[Proposal], draft: Draft) -> None:
-    """Inputs go first, since a new input rebuilds its tool's cases."""
-    for proposal in sorted(proposals, key=lambda each: each.expects is not None):
-        if proposal.expects is None:
-            draft.rebase(proposal.tool, proposal.input)
-            continue
-        tool, valid = draft.tools[proposal.tool], proposal.expects == "success"
-        case_id = f"{slug(proposal.tool, 'tool')}-{slug(proposal.text, 'case')}"
-        case = suite_case(tool, case_id, proposal.text, proposal.input, valid=valid)
-        draft.add(Generated(proposal.tool, PROPOSED, valid, case))

@@ -2,18 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-
+from mcpeak.formats.suite.grammar import LISTINGS
 from mcpeak.masking import MASK
 from mcpeak.proxy.recorded import Recorded
-from mcpeak.values import Json, JsonObject, JsonPath, as_object, compact, parse_or_none, type_name
-from mcpeak.wire.messages import Reply
+from mcpeak.schema.editing import leaves
+from mcpeak.values import Json, JsonObject, as_object, compact, parse_or_none, type_name
+from mcpeak.wire.messages import LISTS, Reply
 
-_LISTS = {
-    "resources/list": "listResources",
-    "resources/templates/list": "listResourceTemplates",
-    "prompts/list": "listPrompts",
-}
+_LISTS = {LISTS[kind][0]: operation for operation, kind in LISTINGS.items() if kind != "tools"}
 # Shorter values turn up in two places by chance.
 _SHORTEST_HANDLE = 6
 _MASKED = "a secret in it was masked; put a test value in its place"
@@ -91,7 +87,9 @@ class _Handles:
 
     def offer(self, case: JsonObject, reply: Reply) -> None:
         place, value = _value_of(reply)
-        for path, text in _texts(value, ()):
+        for path, text in leaves(value):
+            if type(text) is not str:
+                continue
             looks_made_up = len(text) >= _SHORTEST_HANDLE and not text.isalpha() and " " not in text
             if path and looks_made_up and text not in self._sent:
                 query = "$" + "".join(f"[{compact(step)}]" for step in path)
@@ -115,11 +113,3 @@ class _Handles:
             self._names[value] = f"value_{sha256(compact(value).encode()).hexdigest()[:8]}"
             case.setdefault("capture", {})[self._names[value]] = capture
         return f"${{{self._names[value]}}}"
-
-
-def _texts(value: Json, path: JsonPath) -> Iterator[tuple[JsonPath, str]]:
-    if type(value) is str:
-        yield path, value
-    elif type(value) in (dict, list):
-        for key, item in value.items() if type(value) is dict else enumerate(value):
-            yield from _texts(item, (*path, key))

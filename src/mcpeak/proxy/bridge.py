@@ -8,7 +8,7 @@ from itertools import count
 from math import inf
 
 from mcpeak.errors import WireError
-from mcpeak.proxy.stage import Stage
+from mcpeak.proxy.stage import ENVELOPE, Stage
 from mcpeak.proxy.upstream import Upstream
 from mcpeak.values import Json, JsonObject, as_text, encode
 from mcpeak.wire import messages
@@ -31,7 +31,6 @@ from mcpeak.wire.serving.subscriptions import EVERY_LIST
 
 # Tasks and extensions differ too much between the eras.
 _SHARED_CAPABILITIES = ("tools", "resources", "prompts", "completions", "logging", "experimental")
-_OWN_META = (messages.META_VERSION, messages.META_CAPABILITIES, messages.META_CLIENT)
 _STATELESS_FIELDS = ("resultType", "ttlMs", "cacheScope")
 
 
@@ -117,7 +116,7 @@ class _Translator(Service):
     async def _forward(self, request: Request) -> JsonObject:
         client, params = self._client, dict(request.params)
         params.pop("_meta", None)
-        ours = (*_OWN_META, META_LOG_LEVEL)
+        ours = (*ENVELOPE, META_LOG_LEVEL)
         if meta := {key: held for key, held in request.meta.items() if key not in ours}:
             params["_meta"] = meta
         self._running[request.id] = request

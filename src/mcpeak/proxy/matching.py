@@ -8,8 +8,9 @@ from msgspec import Struct
 
 from mcpeak.formats.overlay import PINNED, Overlay, digests
 from mcpeak.masking import MASK
-from mcpeak.values import Json, JsonObject, as_object, compact, first_few, shorten
+from mcpeak.values import Json, JsonObject, as_object, compact, first_few
 from mcpeak.wire.revisions import Revision
+from mcpeak.wire.serving.service import quoted
 
 _SHOWN = 5
 
@@ -23,7 +24,7 @@ class Match(Struct):
 
     @property
     def complaint(self) -> str:
-        found = [*self.changes, *(f"{_quoted(tool['name'])} is new" for tool in self.added)]
+        found = [*self.changes, *(f"{quoted(tool['name'])} is new" for tool in self.added)]
         listed = "; ".join(first_few(found, _SHOWN))
         return f"The overlay no longer matches the server: {listed}." if found else ""
 
@@ -38,10 +39,10 @@ class Matcher:
     def match(self, live: list[JsonObject], revision: Revision) -> Match:
         pins, by_name = self.overlay.source.tools, {tool["name"]: tool for tool in live}
         ours = {tool["name"]: tool for tool in self.overlay.definitions}
-        changes = [f"{_quoted(name)} is gone" for name in pins if name not in by_name]
+        changes = [f"{quoted(name)} is gone" for name in pins if name not in by_name]
         for tool in live:
             if tool["name"] in pins and (fields := self._changed(tool, ours, revision)):
-                changes.append(f"{_quoted(tool['name'])} has another {' and '.join(fields)}")
+                changes.append(f"{quoted(tool['name'])} has another {' and '.join(fields)}")
         tools = [
             self._listed(tool, by_name[name], revision)
             for name, tool in ours.items()
@@ -76,7 +77,3 @@ def _unpinned(own: JsonObject, live: JsonObject, revision: Revision) -> list[str
     root = as_object(own.get("outputSchema")).get("type")
     reshaped = "outputSchema" in own and root != "object" and not revision.stateless
     return absent + ["outputSchema"] * reshaped
-
-
-def _quoted(name: str) -> str:
-    return compact(shorten(name, 80))

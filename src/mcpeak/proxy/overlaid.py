@@ -17,7 +17,7 @@ from mcpeak.errors import McpeakError
 from mcpeak.formats.catalog import named
 from mcpeak.proxy.matching import Match, Matcher
 from mcpeak.proxy.shelf import Declined, Shelf
-from mcpeak.proxy.stage import Stage
+from mcpeak.proxy.stage import ENVELOPE, Stage
 from mcpeak.proxy.upstream import Upstream
 from mcpeak.values import Json, JsonObject, as_object, as_text, encode
 from mcpeak.wire import messages
@@ -42,7 +42,6 @@ from mcpeak.wire.serving.service import Refusal
 
 _GREETINGS = ("initialize", "server/discover")
 _OVERLAID = ("tools/list", "tools/call")
-_ENVELOPE = (messages.META_VERSION, messages.META_CAPABILITIES, messages.META_CLIENT)
 _REMAKE = "Run mcpeak optimize again, and restart the proxy."
 
 
@@ -143,7 +142,7 @@ class Overlaid(Stage):
 
     async def _check(self, request: JsonObject) -> JsonObject:
         """The result of `tools/list`. Raises Refusal."""
-        envelope = {key: held for key, held in meta_of(request).items() if key in _ENVELOPE}
+        envelope = {key: held for key, held in meta_of(request).items() if key in ENVELOPE}
         changes = self._changes
         result, live = await self._read_list({"_meta": envelope} if envelope else {})
         if envelope and not self._listening:

@@ -10,13 +10,19 @@ from msgspec.structs import replace
 
 from mcpeak.errors import FileError
 from mcpeak.formats.catalog import named
-from mcpeak.formats.documents import load_document
+from mcpeak.formats.documents import document_text, load_document
 from mcpeak.formats.files import read_bytes, write_file
 from mcpeak.formats.mock import read_mock
 from mcpeak.formats.mock_editing import append_responses
 from mcpeak.formats.scratch import scratch_folder
 from mcpeak.formats.suite.loading import load_suite
-from mcpeak.formats.suite.writing import append_cases, id_for, new_suite, suite_text, write_suite
+from mcpeak.formats.suite.writing import (
+    append_cases,
+    check_suite_path,
+    id_for,
+    new_suite,
+    write_suite,
+)
 from mcpeak.masking import Masker
 from mcpeak.proxy.as_mock import definition_of
 from mcpeak.proxy.as_suite import cases_of
@@ -36,8 +42,7 @@ class Recorder:
         self._passages: list[Passage] = []
         self._timer: asyncio.TimerHandle | None = None
         self._pause = _PAUSE_SECONDS
-        # This refuses a name of any other kind before there is anything to lose.
-        suite_text(path, {})
+        check_suite_path(path)
         self._original = self._written = self._content()
         if self._original is not None:
             _ = read_mock(load_document(path)) if as_mock else load_suite(path)
@@ -97,6 +102,6 @@ class Recorder:
             recorded, replace(catalog, tools=[*known.values()], instructions=text)
         )
         if self._original is None:
-            write_file(draft, suite_text(draft, value))
+            write_file(draft, document_text(draft, value))
         else:
             append_responses(draft, value.get("responses", ()), tools=value.get("tools", ()))

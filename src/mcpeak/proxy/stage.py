@@ -3,8 +3,11 @@
 from __future__ import annotations
 
 from mcpeak.values import Json
-from mcpeak.wire.messages import RequestId
+from mcpeak.wire.messages import META_CAPABILITIES, META_CLIENT, META_VERSION, RequestId
 from mcpeak.wire.serving.handler import Conversation, Outlet
+
+# What a stateless client says of itself in the `_meta` of every request.
+ENVELOPE = (META_VERSION, META_CAPABILITIES, META_CLIENT)
 
 
 class Stage(Conversation, Outlet):

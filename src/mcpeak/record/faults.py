@@ -17,9 +17,9 @@ from mcpeak.record.interception import Interceptor
 from mcpeak.record.traffic import Transfer
 from mcpeak.report.findings import Finding, Rule
 from mcpeak.report.ledger import Ledger
-from mcpeak.values import Json, as_object, as_text, compact
+from mcpeak.values import Json, as_text, compact
 from mcpeak.wire.client import Client
-from mcpeak.wire.messages import Frame, Reply
+from mcpeak.wire.messages import Frame, Reply, asked_id, params_of
 
 _HAPPENED = {
     "refuse": "was refused",
@@ -116,13 +116,10 @@ class Faults:
         def tap(frame: Frame) -> None:
             if not (frame.sent and (self._chosen or self.standing)):
                 return
-            message = as_object(frame.message)
-            is_call = message.get("method") == "tools/call" and type(message.get("id")) in (
-                int,
-                str,
-            )
-            if is_call and (call := client.connection.pending.get(message["id"])):
-                self._begin(as_object(message.get("params")), call.reply)
+            key = asked_id(frame.message)
+            call = None if key is None else client.connection.pending.get(key)
+            if call and frame.message["method"] == "tools/call":
+                self._begin(params_of(frame.message), call.reply)
 
         client.connection.taps.append(tap)
 

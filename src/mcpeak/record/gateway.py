@@ -30,6 +30,7 @@ from mcpeak.record.connections import (
 from mcpeak.record.names import Names
 from mcpeak.wire.server import Server
 from mcpeak.wire.spawn import Launch
+from mcpeak.wire.target import port_of
 
 Mode = Literal["namespace", "proxy"]
 
@@ -114,7 +115,7 @@ class Gateway:
             door = os.path.join(self._scratch, os.urandom(4).hex())
             host = "::1" if url.hostname == "::1" else "localhost"
             host = url.hostname if url.hostname and url.hostname.startswith("127.") else host
-            port = url.port or (443 if url.scheme == "https" else 80)
+            port = port_of(launch.url)
         serving = self._start(self._serve_namespace(ours), ours)
         loop = asyncio.get_running_loop()
 

@@ -3,13 +3,16 @@
 from __future__ import annotations
 
 import os
+import shutil
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from errno import ENOENT
 
 from msgspec.structs import replace
 
 from mcpeak import limits
-from mcpeak.errors import FileError, UsageError
+from mcpeak.errors import UsageError
+from mcpeak.formats.files import os_error, refuse_to_overwrite, require_writable
 from mcpeak.formats.recording.files import load_recording, save_recording
 from mcpeak.formats.targets import stated_secrets
 from mcpeak.options.record import Fault, RecordOptions
@@ -25,7 +28,7 @@ from mcpeak.report.ledger import Ledger
 from mcpeak.report.terminal import counted
 from mcpeak.values import shorten
 from mcpeak.wire.server import Server
-from mcpeak.wire.spawn import Launch
+from mcpeak.wire.spawn import Launch, launch_error
 from mcpeak.wire.target import Target
 
 # Stored text is larger than the bodies in it, and must stay within what we can read.
@@ -60,12 +63,9 @@ class Tape:
             return
         if os.path.realpath(path) in _being_recorded:
             raise UsageError("A recording is for one server.", hint="Choose it with --server.")
-        if os.path.isdir(path):
-            raise FileError(f"{path} is a folder.")
-        if os.path.lexists(path) and not self.options.overwrite_session:
-            raise FileError(
-                f"{path} already exists.", hint="Add --overwrite-session to replace it."
-            )
+        require_writable(path)
+        if not self.options.overwrite_session:
+            refuse_to_overwrite(path, "Add --overwrite-session to replace it.")
         _being_recorded.add(os.path.realpath(path))
 
     def see(self, transfer: Transfer, fault: Fault | None) -> None:
@@ -143,6 +143,9 @@ class Outbound:
             _ = self.interceptor.origins.session
 
     async def _wrap(self, launch: Launch) -> Launch:
+        if self._inner is None and _lacks_program(launch):
+            # Inside the namespace it would look like a server that exits.
+            raise launch_error(launch, os_error(ENOENT))
         self.faults.let_start()
         if self.tape.player:
             self.tape.player.rewind_finished()
@@ -150,6 +153,13 @@ class Outbound:
         return await self.interceptor.gateway.wrap(
             await self._inner(launch) if self._inner else launch
         )
+
+
+def _lacks_program(launch: Launch) -> bool:
+    program = launch.argv[0]
+    if os.path.dirname(program):
+        return not os.path.exists(os.path.join(launch.cwd or "", program))
+    return not shutil.which(program, path=launch.env.get("PATH"))
 
 
 _tapes: dict[Ledger, Tape] = {}

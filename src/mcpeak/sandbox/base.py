@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterator
 from functools import cache
 
 from mcpeak.errors import McpeakError
+from mcpeak.limits import MIB
 from mcpeak.sandbox import decoys
 from mcpeak.sandbox.bait import Bait
 from mcpeak.sandbox.changes import DELETED, FOLDER, Change, is_incidental
@@ -17,12 +18,11 @@ from mcpeak.sandbox.view import View, ancestors, is_within
 from mcpeak.wire.process import Process
 from mcpeak.wire.spawn import Launch
 
-MEGABYTE = 1 << 20
-DISK_BYTES = 256 * MEGABYTE
+DISK_BYTES = 256 * MIB
 FILES = 50_000
 PROCESSES = 200
-MEMORY_BYTES = 4096 * MEGABYTE
-READ_BYTES = 16 * MEGABYTE
+MEMORY_BYTES = 4096 * MIB
+READ_BYTES = 16 * MIB
 _TEMPORARY = ("/tmp", "/var/tmp", "/run")
 
 

@@ -6,7 +6,8 @@ import contextlib
 import socket
 import subprocess
 import threading
-from urllib.parse import urlsplit
+
+from mcpeak.wire.target import port_of
 
 _POLL_SECONDS = 0.1
 # In the runtime that the image is sure to have. Each ends when either side does.
@@ -25,10 +26,8 @@ class Door:
     """The socket at `path` appears once the server listens. `enter` runs a command beside it."""
 
     def __init__(self, path: str, url: str, enter: tuple[str, ...], *, node: bool) -> None:
-        address = urlsplit(url)
-        port = address.port or (443 if address.scheme == "https" else 80)
         relay = ("node", "-e", _NODE) if node else ("python", "-c", _PYTHON)
-        self._command = (*enter, *relay, str(port))
+        self._command = (*enter, *relay, str(port_of(url)))
         self._path = path
         self._closed = threading.Event()
         threading.Thread(target=self._serve, daemon=True).start()

@@ -7,12 +7,13 @@ import os
 import re
 import shutil
 from collections.abc import Iterable
+from errno import ENOENT
 from glob import escape, glob
 from itertools import product
 
-from mcpeak.errors import LaunchFailed
+from mcpeak.formats.files import os_error
 from mcpeak.sandbox.view import SYSTEM, View, ancestors, entries, is_within
-from mcpeak.wire.spawn import Launch
+from mcpeak.wire.spawn import Launch, launch_error
 
 # The parts of /etc that programs need and that hold no secret.
 _SETTINGS = (
@@ -41,7 +42,7 @@ def view_of(launch: Launch, mounts: Iterable[str] = (), *, system: bool = True) 
     """Without `system`, only the server's own files: a container brings its own runtime."""
     view = View(launch.cwd or ".", home_of(launch))
     if not os.path.isdir(view.cwd):
-        raise LaunchFailed(f"Cannot start the server in {launch.cwd}: No such folder.")
+        raise launch_error(launch, os_error(ENOENT, launch.cwd))
     view.copy_project(view.cwd)
     if not view.is_shared(view.cwd):
         view.own.add(view.cwd)
@@ -63,8 +64,7 @@ def add_runtime(view: View, launch: Launch) -> None:
             view.show(path)
     finder = _Finder(view, launch.env.get("PATH", os.defpath))
     if not finder.program(launch.argv[0]):
-        message = f"Cannot start {launch.argv[0]}: No such file or directory."
-        raise LaunchFailed(message, hint="Check the command, and that it is on PATH.")
+        raise launch_error(launch, os_error(ENOENT))
     # After `env`, `sh -c` and their like, any word may be the real program.
     for word in (*" ".join(launch.argv[1:]).split()[:100], *_USUAL_PROGRAMS):
         finder.program(word)

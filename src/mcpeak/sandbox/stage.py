@@ -6,15 +6,16 @@ import contextlib
 import os
 import shutil
 
+from mcpeak.limits import MIB
 from mcpeak.sandbox import decoys
-from mcpeak.sandbox.base import MEGABYTE, SandboxUnavailable
+from mcpeak.sandbox.base import SandboxUnavailable
 from mcpeak.sandbox.changes import DELETED, FOLDER, Change, Changes, walk
 from mcpeak.sandbox.view import SYSTEM, View, ancestors, is_within
 
 # Too large to copy for each run, so they are shown read-only.
 _DEPENDENCIES = ("node_modules", ".venv", "venv", "site-packages")
 _IMAGES_OWN = (*SYSTEM, "/etc", "/opt", "/var", "/run")
-_MOST_BYTES = 2048 * MEGABYTE
+_MOST_BYTES = 2048 * MIB
 
 
 class Stage:

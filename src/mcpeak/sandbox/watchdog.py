@@ -11,7 +11,8 @@ import signal
 import threading
 from collections.abc import Callable
 
-from mcpeak.sandbox.base import DISK_BYTES, FILES, MEGABYTE, MEMORY_BYTES, PROCESSES
+from mcpeak.limits import MIB
+from mcpeak.sandbox.base import DISK_BYTES, FILES, MEMORY_BYTES, PROCESSES
 from mcpeak.sandbox.beneath import open_beneath
 from mcpeak.sandbox.changes import walk
 from mcpeak.wire.spawn import Child
@@ -45,13 +46,13 @@ class Watchdog:
                 elif len(tree) > PROCESSES:
                     self._end([child], f"{PROCESSES} processes")
                 elif sum(map(_memory, tree)) > MEMORY_BYTES:
-                    self._end([child], f"{MEMORY_BYTES // MEGABYTE} MB of memory")
+                    self._end([child], f"{MEMORY_BYTES // MIB} MB of memory")
 
     def check_disk(self) -> None:
         with self._checking, contextlib.suppress(OSError):
             use = os.statvfs(self._disk)
             if (use.f_blocks - use.f_bfree) * use.f_frsize > DISK_BYTES:
-                self._end(list(self.children), f"{DISK_BYTES // MEGABYTE} MB of disk")
+                self._end(list(self.children), f"{DISK_BYTES // MIB} MB of disk")
                 self._make_room()
             elif use.f_files - use.f_ffree > self._allowed_files:
                 self._end(list(self.children), f"{FILES} files")

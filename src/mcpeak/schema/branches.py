@@ -15,6 +15,8 @@ from mcpeak.values import Json, JsonObject, as_list, as_object
 Parts = tuple[JsonObject, ...]
 
 TYPES = ("string", "integer", "number", "boolean", "array", "object", "null")
+# What follows "min" and "max" in the keywords that bound a size.
+SIZES = {"string": "Length", "array": "Items", "object": "Properties"}
 _FULL_PRODUCT = 32
 _MOST_ALTERNATIVES = 256
 _OPPOSITES = {
@@ -36,6 +38,18 @@ def types_of(schema: JsonObject) -> list[str]:
     declared = schema.get("type", list(TYPES))
     names = [declared] if isinstance(declared, str) else as_list(declared)
     return [*names, "integer"] if "number" in names else names
+
+
+def items_of(schema: JsonObject) -> tuple[list[Json], Json]:
+    """The schemas of an array's leading items, and that of the rest."""
+    if isinstance(schema.get("items"), list):
+        return schema["items"], schema.get("additionalItems")
+    return as_list(schema.get("prefixItems")), schema.get("items")
+
+
+def item_schemas(parts: Parts, index: int) -> list[Json]:
+    found = (head[index] if index < len(head) else rest for head, rest in map(items_of, parts))
+    return [schema for schema in found if schema is not None]
 
 
 class Brancher:

@@ -9,7 +9,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from functools import cached_property
 
-from mcpeak.schema.branches import TYPES, Brancher, Parts, types_of
+from mcpeak.schema.branches import SIZES, TYPES, Brancher, Parts, item_schemas, items_of, types_of
 from mcpeak.schema.editing import identity
 from mcpeak.schema.harmless import is_harmless, names_outside
 from mcpeak.schema.kinds import GUARDED, NETWORK, Kind, kind_of
@@ -27,7 +27,6 @@ _IMPLIED_TYPES = {
     }.items()
     for keyword in keywords.split()
 }
-_SIZES = {"string": "Length", "array": "Items", "object": "Properties"}
 # Keywords that a value can break although it was built to its shape.
 _INEXACT = frozenset(
     {"not", "oneOf", "if", "contains", "propertyNames", "unevaluatedItems", "unevaluatedProperties"}
@@ -113,7 +112,7 @@ class Shape:
         self.enum = values
         self._fields: dict[str, Node] = {}
         self._items: dict[int, Node] = {}
-        size = _SIZES.get(type_, "")
+        size = SIZES.get(type_, "")
         self.min_size = int(max([0, *filter(is_number, self.keyword(f"min{size}"))]))
         self.max_size = int(min([UNBOUNDED, *filter(is_number, self.keyword(f"max{size}"))]))
 
@@ -204,14 +203,12 @@ class Shape:
     @cached_property
     def prefix(self) -> int:
         """How many leading items have a schema of their own."""
-        return max((len(_tuple_of(part)[0]) for part in self.parts), default=0)
+        return max((len(items_of(part)[0]) for part in self.parts), default=0)
 
     def item(self, index: int) -> Node:
         index = min(index, self.prefix)
         if index not in self._items:
-            tuples = [_tuple_of(part) for part in self.parts]
-            schemas = [head[index] if index < len(head) else rest for head, rest in tuples]
-            schemas = [schema for schema in schemas if schema is not None]
+            schemas = item_schemas(self.parts, index)
             self._items[index] = self._inner(schemas or self.keyword("unevaluatedItems"))
         return self._items[index]
 
@@ -314,13 +311,6 @@ def _types(parts: Parts) -> Iterator[tuple[str, list[Json] | None]]:
     for name in dict.fromkeys(permitted):
         if name != "integer" or "number" not in permitted:
             yield name, None
-
-
-def _tuple_of(part: JsonObject) -> tuple[list[Json], Json]:
-    """The schemas of the leading items, and that of the rest."""
-    if isinstance(part.get("items"), list):
-        return part["items"], part.get("additionalItems")
-    return as_list(part.get("prefixItems")), part.get("items")
 
 
 def _field_schemas(part: JsonObject, name: str) -> list[Json]:

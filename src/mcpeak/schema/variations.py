@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterable, Iterator
 
 import msgspec
 
+from mcpeak.schema.branches import SIZES
 from mcpeak.schema.editing import copied, nested, without
 from mcpeak.schema.examples import NOTHING, Examples, bounded
 from mcpeak.schema.harmless import framed
@@ -120,7 +121,7 @@ def _bounds(examples: Examples, slot: Slot, axis: str, past: int) -> Iterator[Ca
             if bound is not None:
                 yield case_at(slot, f"{axis}-{end}", shape.range.past(sign) if past else bound)
     elif shape.type in _LARGEST:
-        declared = any(shape.keyword(f"min{unit}") for unit in ("Length", "Items", "Properties"))
+        declared = any(shape.keyword(f"min{unit}") for unit in SIZES.values())
         for end, size in (("lower", shape.min_size - past), ("upper", shape.max_size + past)):
             if size < UNBOUNDED and (declared or end == "upper"):
                 value = sized(examples, slot, size)

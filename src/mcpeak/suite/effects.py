@@ -15,7 +15,14 @@ from mcpeak.suite.results import Diagnostic
 from mcpeak.values import Json, JsonObject, as_object, compact, encode, equal
 from mcpeak.wire.client import Client
 from mcpeak.wire.connection import Call
-from mcpeak.wire.messages import META_LOG_LEVEL, Frame
+from mcpeak.wire.messages import (
+    ACKNOWLEDGED,
+    LIST_FILTERS,
+    META_LOG_LEVEL,
+    PROGRESS,
+    RESOURCE_UPDATED,
+    Frame,
+)
 from mcpeak.wire.room import Room
 
 _POLL_SECONDS = 0.01
@@ -23,13 +30,6 @@ _WAIT_MS = 1000
 _QUIET_MS = 250
 _SETTLE_MS = 100
 _SHOWN = 5
-_PROGRESS = "notifications/progress"
-_UPDATED = "notifications/resources/updated"
-_ACKNOWLEDGED = "notifications/subscriptions/acknowledged"
-_LIST_CHANGES = {
-    f"notifications/{kind}/list_changed": f"{kind}ListChanged"
-    for kind in ("tools", "prompts", "resources")
-}
 
 
 async def _eventually(holds: Callable[[], bool], milliseconds: float) -> bool:
@@ -70,12 +70,12 @@ class Effects:
         self._logs = {s["file"]: self._read(s["file"]) for s in specs if "file" in s}
         wanted = [spec for spec in specs if spec["type"] == "notified"]
         methods = {spec["method"] for spec in wanted}
-        if _PROGRESS in methods:
+        if PROGRESS in methods:
             self.meta["progressToken"] = token
         if "notifications/message" in methods:
             await self._ask_for_logs()
-        changes: JsonObject = {name: True for key, name in _LIST_CHANGES.items() if key in methods}
-        about = [spec.get("params", {}) for spec in wanted if spec["method"] == _UPDATED]
+        changes: JsonObject = {name: True for key, name in LIST_FILTERS.items() if key in methods}
+        about = [spec.get("params", {}) for spec in wanted if spec["method"] == RESOURCE_UPDATED]
         uris = [params["uri"] for params in about if "uri" in params]
         if changes or uris:
             await self._subscribe(changes, uris)
@@ -92,7 +92,7 @@ class Effects:
         self._subscription = call
         if call:
             await _eventually(
-                lambda: call.reply.done() or bool(self._heard(_ACKNOWLEDGED)), self._seconds * 1000
+                lambda: call.reply.done() or bool(self._heard(ACKNOWLEDGED)), self._seconds * 1000
             )
         for uri in uris if call is None else ():
             await self._client.request("resources/subscribe", {"uri": uri})
@@ -153,7 +153,7 @@ class Effects:
 
     def _heard(self, method: str) -> list[JsonObject]:
         heard = [as_object(n.get("params")) for n in self._notifications if n["method"] == method]
-        if method == _PROGRESS:
+        if method == PROGRESS:
             return [
                 each for each in heard if each.get("progressToken") == self.meta["progressToken"]
             ]

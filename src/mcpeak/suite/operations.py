@@ -4,18 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 
+from mcpeak.formats.suite.grammar import LISTINGS
 from mcpeak.formats.suite.variables import fill_fields
 from mcpeak.suite.results import Diagnostic
 from mcpeak.values import Json, JsonObject, as_object
 from mcpeak.wire.client import Client
 from mcpeak.wire.messages import LISTS, Reply
 
-_LISTS = {
-    "listTools": "tools",
-    "listResources": "resources",
-    "listResourceTemplates": "resourceTemplates",
-    "listPrompts": "prompts",
-}
 _METHODS = {
     "callTool": "tools/call",
     "readResource": "resources/read",
@@ -45,8 +40,8 @@ def request_of(step: JsonObject, meta: JsonObject) -> tuple[str, Json]:
     kind = step["type"]
     if kind == "request":
         method, params = step["method"], step.get("params")
-    elif kind in _LISTS:
-        method, params = LISTS[_LISTS[kind]][0], None
+    elif kind in LISTINGS:
+        method, params = LISTS[LISTINGS[kind]][0], None
     else:
         method = _METHODS[kind]
         params = {_PARAMS.get(key, key): value for key, value in step.items() if key != "type"}
@@ -57,9 +52,9 @@ def request_of(step: JsonObject, meta: JsonObject) -> tuple[str, Json]:
 
 async def perform(client: Client, step: JsonObject, meta: JsonObject, seconds: float) -> Reply:
     """A list comes back as one reply that holds all its pages. Raises EndlessList."""
-    if step["type"] not in _LISTS:
+    if step["type"] not in LISTINGS:
         return await client.request(*request_of(step, meta), timeout=seconds)
-    kind = _LISTS[step["type"]]
+    kind = LISTINGS[step["type"]]
     listing = await client.list(kind, timeout=seconds)
     if listing.endless:
         raise EndlessList
@@ -85,8 +80,8 @@ def flaw_of(reply: Reply, operation: str, takes_errors: bool) -> Diagnostic | No
     elif result.get("resultType") == "input_required":
         message = "The server asks for input that the case does not give."
         hint = "Add `answers` to the case."
-    elif operation in _LISTS and type(result.get(_LISTS[operation])) is not list:
-        message = f'The result has no "{_LISTS[operation]}" list.'
+    elif operation in LISTINGS and type(result.get(LISTINGS[operation])) is not list:
+        message = f'The result has no "{LISTINGS[operation]}" list.'
     elif type(result.get("isError", False)) is not bool:
         message = "The result's isError is not true or false."
     elif operation == "callTool" and type(result.get("content", [])) is not list:

@@ -2,8 +2,14 @@
 
 from __future__ import annotations
 
-from mcpeak.limits import MESSAGE_DEPTH
-from mcpeak.values import Json, as_list, as_object, as_text, compact, deeper_than, parse_or_none
+from mcpeak.values import (
+    Json,
+    as_list,
+    as_object,
+    as_text,
+    compact,
+    container_in,
+)
 from mcpeak.wire.messages import Reply
 
 # The operations whose body is one text, and the list in their result that holds it.
@@ -50,9 +56,7 @@ def _body(blocks: list[Json], operation: str) -> Json:
 
 def parsed(text: str) -> Json:
     """The object or array that `text` holds, or else the text."""
-    value = parse_or_none(text) if text.lstrip()[:1] in ("{", "[") else None
-    nested = len(text) > 2 * MESSAGE_DEPTH and text.count("[") + text.count("{") > MESSAGE_DEPTH
-    return text if value is None or (nested and deeper_than(value, MESSAGE_DEPTH)) else value
+    return text if (value := container_in(text)) is None else value
 
 
 def text_of(reply: Reply, operation: str) -> str:

@@ -8,7 +8,15 @@ from itertools import islice
 from mcpeak.formats.suite.loading import Suite
 from mcpeak.masking import MASK, Masker, is_secret_name, secrets_in
 from mcpeak.report.trimming import BodyBudget
-from mcpeak.values import Json, JsonObject, JsonPath, compact, encode, parse_or_none, shorten
+from mcpeak.values import (
+    Json,
+    JsonObject,
+    JsonPath,
+    compact,
+    container_in,
+    encode,
+    shorten,
+)
 
 OBSERVED_LENGTH = 200
 _SMALL_BYTES = 1024
@@ -54,7 +62,7 @@ class Privacy:
 
     def body(self, text: str, length: int) -> str:
         """Text that may be JSON, whose keys then tell what is secret."""
-        value = parse_or_none(text) if text.lstrip()[:1] in ("{", "[") else None
+        value = container_in(text)
         if value is not None and (masked := self.masker.value(value)) != value:
             text = compact(masked)
         return self.text(text, length)

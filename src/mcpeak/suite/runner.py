@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import os
-from collections.abc import AsyncIterator, Callable, Iterable
+from collections.abc import Callable, Iterable
 from contextlib import AbstractAsyncContextManager, AsyncExitStack
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Self
@@ -21,9 +21,8 @@ from mcpeak.options.test import TestOptions
 from mcpeak.probing.repeat import flag, repeat_command
 from mcpeak.report.trimming import BodyBudget, stderr_tail
 from mcpeak.suite import verdicts
-from mcpeak.suite.assertions import JUDGES, Answer, judge, nothing_at
+from mcpeak.suite.assertions import JUDGES, Answer, judge
 from mcpeak.suite.operations import EndlessList, flaw_of, perform, steps_of
-from mcpeak.suite.parts import MissingPart, part_of
 from mcpeak.suite.privacy import Privacy
 from mcpeak.suite.results import FAILED, CaseResult, Diagnostic, OperationResult, Outcome
 from mcpeak.suite.verdicts import Plan
@@ -126,11 +125,6 @@ class Runner:
             if self.client:
                 await self.client.close(patient=patient and not self.failure)
 
-    async def each(self, cases: Iterable[JsonObject] | None = None) -> AsyncIterator[Outcome]:
-        """The suite's cases, or those given, in order. None is started before it is asked for."""
-        for case in self.suite.cases if cases is None else cases:
-            yield await self.run_case(case)
-
     def plan(self, case: JsonObject) -> Plan:
         key = encode(case["assertions"])
         plan = self._plans.get(key)
@@ -226,8 +220,11 @@ class Runner:
                 if fault := flaw_of(answer.reply, answer.operation, plan.takes_errors):
                     return Outcome(self._unusable(case, fault, answer.reply), replies)
             operation = self.completed(case)
-            if lost := self._capture(case, answers):
-                operation = OperationResult("completed", operation.timeout_ms, lost)
+            if answers and "capture" in case:
+                from mcpeak.suite.captures import capture
+
+                if lost := capture(case, answers, self.variables, self.privacy):
+                    operation = OperationResult("completed", operation.timeout_ms, lost)
             diagnostics, quoted = await self._judge_all(case, specs, answers, effects)
         result = verdicts.judged(
             self.shown(case), plan, operation, diagnostics, quoted, self.privacy
@@ -282,33 +279,6 @@ class Runner:
                     diagnostics[-1] = found
                     at_fault.append(answer.reply)
         return diagnostics, next(iter([*at_fault, *(answer.reply for answer in answers)]), None)
-
-    def _capture(self, case: JsonObject, answers: list[Answer]) -> Diagnostic | None:
-        """A path that can match many values, or many replies, gives a list."""
-        if not (answers and "capture" in case):
-            return None
-        from mcpeak.formats.suite.queries import select, singular_steps
-
-        faults = []
-        for name, source in case["capture"].items():
-            source = source if type(source) is dict else {"path": source}
-            steps, values = singular_steps(source["path"]), []
-            for answer in answers:
-                try:
-                    part = part_of(answer.reply, answer.operation, source.get("in", "body"))
-                except MissingPart as missing:
-                    faults.append(Diagnostic("CAPTURE_FAILED", missing.message, missing.hint))
-                    break
-                found = [value for _, value in select(source["path"], part)]
-                if not found:
-                    faults.append(nothing_at(source["path"], part, self.privacy, "CAPTURE_FAILED"))
-                    break
-                values.append(found if steps is None else found[0])
-            else:
-                is_one = case["operation"]["type"] != "concurrent"
-                self.variables[name] = values[0] if is_one else values
-                self.privacy.learn({name: values, **{str(step): values for step in steps or ()}})
-        return next(iter(faults), None)
 
     def judge_call(self, case: JsonObject, plan: Plan, reply: Reply) -> CaseResult:
         """The result of a plain tool call that the caller sent itself."""

@@ -15,6 +15,7 @@ from mcpeak.errors import CallTimeout, ConnectionLost, LaunchFailed, ServerExite
 from mcpeak.options.test import TestOptions
 from mcpeak.suite.results import CaseResult, Diagnostic, StopReason
 from mcpeak.suite.runner import Runner
+from mcpeak.suite.silence import Silence
 from mcpeak.suite.verdicts import Plan, unrun
 from mcpeak.values import JsonObject
 from mcpeak.wire.client import Client
@@ -22,6 +23,9 @@ from mcpeak.wire.messages import Reply
 
 _PLAIN_KEYS = frozenset(("id", "name", "timeoutMs", "operation", "assertions"))
 _ABORTED = Diagnostic("RUN_ABORTED", "The run was interrupted.", "Run it again.")
+_SILENT = Diagnostic(
+    "TOOL_SILENT", "Calls before it got no answer.", "Fix the tool, or raise --timeout."
+)
 
 
 class Pass:
@@ -65,6 +69,8 @@ class Pass:
                 if runner.failure and not runner.settings.of(TestOptions).keep_going:
                     self.stop = _stop_reason(runner.failure, self._culprit)
                     break
+                if isinstance(runner.failure, CallTimeout):
+                    self._give_up_on_silent_tools()
         except LaunchFailed as error:
             if not self._results:
                 raise
@@ -76,6 +82,19 @@ class Pass:
             for name, case in self._running.items():
                 self._results[name] = unrun(runner.shown(case), "cancelled", _ABORTED)
             raise
+
+    def _give_up_on_silent_tools(self) -> None:
+        """Each further case of a tool that never answers would cost a whole timeout."""
+        silence = Silence()
+        for result in self._results.values():
+            silence.note(result)
+        waiting, self._waiting = self._waiting, deque()
+        for case in waiting:
+            if silence.covers(case["operation"].get("tool")) and not case.get("skip"):
+                self._running[case["id"]] = case
+                self._record(unrun(self.runner.shown(case), "notRun", _SILENT), [])
+            else:
+                self._waiting.append(case)
 
     async def _run_some(self, client: Client) -> None:
         """Up to the next case that runs alone, or the next failure of the connection."""

@@ -5,38 +5,43 @@ from __future__ import annotations
 import os
 from copy import deepcopy
 
+from msgspec import Struct
+
 from mcpeak.errors import UsageError
-from mcpeak.formats.documents import Problem, load_document
 from mcpeak.formats.files import write_file
+from mcpeak.formats.stored import load_stored
 from mcpeak.formats.suite.loading import Suite
 from mcpeak.formats.suite.writing import id_for
 from mcpeak.suite.assertions import Answer
 from mcpeak.suite.results import Diagnostic
 from mcpeak.suite.violations import Violations
-from mcpeak.values import Json, JsonObject, as_object, equal, pretty
+from mcpeak.values import Json, JsonObject, equal, pretty
 
 _IGNORED = "[ignored]"
 # What one revision adds to every result would keep a snapshot from fitting the others.
 _ENVELOPE = ("_meta", "resultType", "ttlMs", "cacheScope")
 
 
+def snapshots_path(suite_path: str) -> str:
+    return os.path.join(os.path.dirname(suite_path), f"{id_for(suite_path)}.snapshots.json")
+
+
+class _File(Struct, rename="camel"):
+    schema_version: int
+    snapshots: JsonObject
+
+
 class Snapshots:
     def __init__(self, suite: Suite, *, update: bool) -> None:
         if suite.path is None:
             raise UsageError("A suite with snapshots must be in a file.")
-        self._path = os.path.join(
-            os.path.dirname(suite.path), f"{id_for(suite.path)}.snapshots.json"
-        )
+        self._path = snapshots_path(suite.path)
         self._update = update
         self._stored = self._load() if os.path.exists(self._path) else {}
         self._changed = False
 
     def _load(self) -> JsonObject:
-        document = load_document(self._path)
-        content = as_object(document.value)
-        if content.get("schemaVersion") != 1 or type(content.get("snapshots")) is not dict:
-            raise document.invalid([Problem((), "It is not a snapshot file of version 1.")])
-        return as_object(content["snapshots"])
+        return load_stored(self._path, _File, "a file of snapshots", "schemaVersion").snapshots
 
     def judge(self, key: str, spec: JsonObject, answer: Answer) -> Diagnostic | None:
         value = answer.part(spec)
@@ -56,7 +61,7 @@ class Snapshots:
     def save(self) -> None:
         if self._changed:
             snapshots = dict(sorted(self._stored.items()))
-            write_file(self._path, pretty({"schemaVersion": 1, "snapshots": snapshots}))
+            write_file(self._path, pretty(_File(1, snapshots)))
             self._changed = False
 
 

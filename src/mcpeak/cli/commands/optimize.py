@@ -8,6 +8,7 @@ from mcpeak.cli import output
 from mcpeak.cli.parser import Arguments, Parser
 from mcpeak.cli.targets import start_early, target_of
 from mcpeak.errors import UsageError
+from mcpeak.formats.files import require_writable
 from mcpeak.options.eval import EvalOptions
 from mcpeak.options.model import ModelOptions
 from mcpeak.options.optimize import OptimizeOptions
@@ -35,7 +36,9 @@ def configure(parser: Parser) -> None:
 def run(arguments: Arguments) -> int:
     target, settings = target_of(arguments)
     if not (out := settings.of(OptimizeOptions).out):
-        raise UsageError("Name the overlay to write with --out PATH.")
+        hint = "For example: --out notes.overlay.json"
+        raise UsageError("optimize needs --out PATH.", hint=hint)
+    require_writable(out)
     start_early(target, settings)
     import asyncio
 

@@ -1,6 +1,7 @@
 from __future__ import annotations
 
 import sys
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from mcpeak.cli import output
@@ -40,23 +41,27 @@ def configure(parser: Parser) -> None:
 
 def run(arguments: Arguments) -> int:
     target, settings = target_of(arguments)
-    options = settings.of(TestOptions)
-    paths = arguments.paths or options.suites
-    if not paths:
-        hint = "Name a file or a folder, or list them as [test] suites in mcpeak.toml."
-        raise UsageError("No suite was given.", hint=hint)
+    paths = suite_paths(arguments, settings)
 
     def run_once() -> int:
-        return _show(_test(target, load_suites(paths), settings), settings, arguments)
+        return _show(run_suites(target, load_suites(paths), settings), settings, arguments)
 
-    if options.watch:
-        from mcpeak.cli.test_watch import watch
+    if settings.of(TestOptions).watch:
+        from mcpeak.cli.watching import watch
 
         return watch(run_once, paths, target)
     return run_once()
 
 
-def _test(target: Target, suites: list[Suite], settings: Settings) -> TestReport:
+def suite_paths(arguments: Arguments, settings: Settings) -> Sequence[str]:
+    paths: Sequence[str] = arguments.paths or settings.of(TestOptions).suites
+    if not paths:
+        hint = "Name a file or a folder, or list them as [test] suites in mcpeak.toml."
+        raise UsageError("No suite was given.", hint=hint)
+    return paths
+
+
+def run_suites(target: Target, suites: list[Suite], settings: Settings) -> TestReport:
     if not (settings.of(TestOptions).reset_cmd or any(suite.breaks_calls for suite in suites)):
         start_early(target, settings)
 

@@ -5,9 +5,10 @@ from __future__ import annotations
 import os
 
 from mcpeak.errors import FileError
-from mcpeak.formats.files import PathLike, read_bytes, write_file
+from mcpeak.formats.documents import InvalidFile, parse_document
+from mcpeak.formats.files import PathLike, read_bytes, text_of, write_file
 from mcpeak.formats.recording.model import Call, Recording
-from mcpeak.formats.stored import load_stored
+from mcpeak.formats.stored import read_stored
 from mcpeak.values import pretty
 
 _SQLITE = b"SQLite format 3\0"
@@ -21,7 +22,10 @@ def load_recording(path: PathLike) -> list[Call]:
 
         return load_legacy(name, data)
     try:
-        return load_stored(name, Recording, "a recording", "schemaVersion").calls
+        document = parse_document(name, text_of(data, name))
+        return read_stored(document, Recording, "a recording", "schemaVersion").calls
+    except InvalidFile:
+        raise
     except FileError as error:
         error.hint = error.hint or _AGAIN
         raise

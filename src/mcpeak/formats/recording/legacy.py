@@ -13,8 +13,8 @@ import msgspec
 
 from mcpeak.errors import FileError
 from mcpeak.formats.recording.model import Body, Call, Request, Response
-from mcpeak.formats.suite.fingerprint import canonical
-from mcpeak.values import Json, JsonObject, encode, parse_or_none
+from mcpeak.formats.suite.fingerprint import as_javascript_sorts
+from mcpeak.values import Json, JsonObject, parse_or_none
 
 _REDACTED = "[redacted]"
 # Its list, which decides the hash and so cannot follow ours.
@@ -77,7 +77,7 @@ def legacy_keys(method: str, url: str, headers: dict[str, str], body: bytes) -> 
         for chosen in choices
     ]
     frame = {"domain": "mcpeak.external.http", "schemaVersion": 1}
-    return [sha256(_serialized(frame | {"match": match})).hexdigest() for match in matches]
+    return [sha256(as_javascript_sorts(frame | {"match": match})).hexdigest() for match in matches]
 
 
 def _is_sensitive(name: str) -> bool:
@@ -112,18 +112,3 @@ def _redacted_urls(url: str) -> list[str]:
         for name, text in parse_qsl(query, keep_blank_values=True)
     ]
     return [f"{url.partition('?')[0]}?{'&'.join(pairs)}" for pairs in (as_sent, rewritten)]
-
-
-def _serialized(value: Json) -> bytes:
-    """Canonical JSON, except that JavaScript puts keys that are whole numbers first."""
-    if type(value) is list:
-        return b"[%b]" % b",".join(map(_serialized, value))
-    if type(value) is not dict:
-        return canonical(value)
-
-    def rank(key: str) -> tuple[int, bytes]:
-        index = int(key) if re.fullmatch("0|[1-9][0-9]{0,9}", key) else 2**32
-        return min(index, 2**32 - 1), key.encode("utf-16-be", "surrogatepass")
-
-    members = [encode(key) + b":" + _serialized(value[key]) for key in sorted(value, key=rank)]
-    return b"{%b}" % b",".join(members)

@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+import re
+
 import msgspec
 
 from mcpeak.values import Json, JsonObject, encode
 
+_NO_INDEX = 2**32 - 1
 _encode_sorted = msgspec.json.Encoder(order="sorted").encode
 # Folds all digits into 0, fraction and exponent marks into ".", and 4-byte characters into "#".
 _FOLD = bytes.maketrans(b"123456789e#\xf0\xf1\xf2\xf3\xf4", b"000000000. #####")
@@ -28,9 +31,32 @@ def canonical(value: Json, shortcuts: int = 4) -> bytes:
         return data
     if type(value) is list:
         return b"[%b]" % b",".join([canonical(item, shortcuts - 1) for item in value])
-    keys = sorted(value, key=lambda key: key.encode("utf-16-be", "surrogatepass"))
-    members = [encode(key) + b":" + canonical(value[key], shortcuts - 1) for key in keys]
-    return b"{%b}" % b",".join(members)
+    keys = sorted(value, key=_utf16)
+    return object_of({key: canonical(value[key], shortcuts - 1) for key in keys})
+
+
+def as_javascript_sorts(value: Json) -> bytes:
+    """Canonical JSON, but for keys that are array indices, which JavaScript always puts first."""
+    if type(value) is list:
+        return b"[%b]" % b",".join(map(as_javascript_sorts, value))
+    if type(value) is not dict:
+        return canonical(value)
+    keys = sorted(value, key=lambda key: (_array_index(key), _utf16(key)))
+    return object_of({key: as_javascript_sorts(value[key]) for key in keys})
+
+
+def object_of(members: dict[str, bytes]) -> bytes:
+    """From values that are JSON already."""
+    return b"{%b}" % b",".join([encode(key) + b":" + text for key, text in members.items()])
+
+
+def _utf16(key: str) -> bytes:
+    return key.encode("utf-16-be", "surrogatepass")
+
+
+def _array_index(key: str) -> int:
+    is_index = re.fullmatch("0|[1-9][0-9]{0,9}", key)
+    return min(int(key), _NO_INDEX) if is_index else _NO_INDEX
 
 
 def _shortcut(value: Json) -> bytes | None:

@@ -2,14 +2,18 @@
 
 from __future__ import annotations
 
+from typing import get_args
+
 from msgspec import Struct
+
+from mcpeak.options.record import Fault
 
 MAX_TIMEOUT_MS = 2**31 - 1
 MAX_AT_ONCE = 1000
 JSON_TYPES = ("object", "array", "string", "number", "integer", "boolean", "null")
 CHOICES = {
     "part": ("body", "structuredContent", "result", "error", "text"),
-    "fault": ("refuse", "delay", "502", "cut"),
+    "fault": get_args(Fault),
     "approvalStatus": ("passed", "serverDefect"),
     "jsonType": JSON_TYPES,
 }
@@ -61,6 +65,13 @@ OPERATIONS = _typed(
         "concurrent": "operations:operations times?:times",
     }
 )
+# The list that each of these operations reads.
+LISTINGS = {
+    "listTools": "tools",
+    "listResources": "resources",
+    "listResourceTemplates": "resourceTemplates",
+    "listPrompts": "prompts",
+}
 ASSERTIONS = _typed(
     {
         "toolExists": "tool:text",

@@ -8,7 +8,7 @@ from functools import partial
 from math import inf
 
 from mcpeak.errors import McpeakError, did_you_mean
-from mcpeak.formats.documents import Problem
+from mcpeak.formats.documents import Problem, version_problems
 from mcpeak.formats.suite import grammar
 from mcpeak.formats.suite.grammar import Shape
 from mcpeak.formats.suite.variables import NAME
@@ -129,9 +129,7 @@ class _Checker:
             self._add("INVALID_TIMEOUT", at, message)
 
     def _version(self, value: Json, at: JsonPath) -> None:
-        if not (is_whole(value) and value == 1):
-            hint = "Write it without quotes." if value == "1" else ""
-            self._add("UNSUPPORTED_SCHEMA_VERSION", at, "This mcpeak reads version 1.", hint)
+        self.problems += version_problems(value, at, "UNSUPPORTED_SCHEMA_VERSION")
 
     def _input(self, value: Json, at: JsonPath) -> None:
         if type(value) is not dict:

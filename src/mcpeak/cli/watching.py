@@ -8,7 +8,7 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from itertools import islice
 
-from mcpeak.cli import output
+from mcpeak.cli import interrupts, output
 from mcpeak.errors import McpeakError
 from mcpeak.formats.suite.loading import SUFFIXES, is_foreign
 from mcpeak.wire.spawn import kill_all
@@ -16,7 +16,6 @@ from mcpeak.wire.target import Target
 
 _POLL_SECONDS = 0.25
 _FILES_WATCHED = 20_000
-_INTERRUPTED = 130
 _SOURCES = (*SUFFIXES, *".py .js .mjs .cjs .ts .mts .go .rs .rb .java .kt .cs .php .sh".split())
 
 Stamps = dict[str, tuple[int, int]]
@@ -31,8 +30,8 @@ def watch(run_once: Callable[[], int], paths: Sequence[str], target: Target) -> 
     while True:
         before = _stamps(roots)
         try:
-            if run_once() == _INTERRUPTED:
-                return _INTERRUPTED
+            if run_once() == interrupts.STATUS:
+                return interrupts.STATUS
         except McpeakError as error:
             output.show_error(error)
         kill_all()
