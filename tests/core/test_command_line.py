@@ -36,6 +36,29 @@ def test_help_shows_examples_that_parse(command):
         parser_for(command).read(shlex.split(example))
 
 
+def test_the_examples_that_need_no_address_or_model_run(tmp_path):
+    need("bwrap")
+    body = """
+        @server.tool({"query": "string", "limit": "integer"})
+        def search(query, limit):
+            "Find the notes that contain a piece of text."
+            return "Buy milk."
+    """
+    python, script = kit_server(tmp_path, body)
+    (tmp_path / ".cursor").mkdir()
+    host = {"mcpServers": {"notes": {"command": python, "args": [script]}}}
+    (tmp_path / ".cursor/mcp.json").write_text(json.dumps(host))
+    tools = mcpeak("inspect", "tools", "--json", "--", python, script).stdout
+    for name in ("tools", "v1", "v2"):
+        (tmp_path / f"{name}.json").write_text(tools)
+    for command in "generate test perf lint audit diff optimize inspect explain".split():
+        for line in parser_for(command).epilog.splitlines()[1:]:
+            if not re.search(r"--url|--eval|\btui\b|'{", line):
+                words, *launch = line.split(" -- ")
+                run = mcpeak(*words.split()[1:], *["--", python, script] * len(launch))
+                assert run.status == 0, (line, run)
+
+
 def test_the_overview_names_every_command():
     listed = re.findall(r"(?m)^  (\w+)  ", mcpeak("--help").stdout)
     assert listed == list(COMMANDS)

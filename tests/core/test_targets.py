@@ -118,3 +118,26 @@ def test_usage_errors(words, complaint):
     run = mcpeak(*words)
     assert (run.status, run.stdout) == (2, "")
     assert complaint in run.stderr
+
+
+def test_a_repeat_keeps_the_arguments_added_to_a_configured_server(tmp_path):
+    server = kit_server(tmp_path, "server.tool(name='echo')(lambda: sys.exit(1))")
+    (tmp_path / "MY.TOML").write_text(f"[servers.a]\ncommand = {json.dumps(server)}")
+    added = ["--arg=--fast", "--arg=--token", "--arg=abcd1234"]
+    [crash, *_] = mcpeak("fuzz", "--config", "MY.TOML", *added, "--json").json["findings"]
+    assert "--server a --arg=--fast --arg=--token '--arg=[REDACTED]'" in crash["repeat"]
+
+
+def test_a_secret_argument_is_masked_in_either_form(tmp_path):
+    server = kit_server(tmp_path, "server.tool(name='echo')(lambda: sys.argv[-1][-8:] + ' true')")
+    for words in (["--token", "abcd1234"], ["--use-token=true", "--token=abcd1234"]):
+        assert (
+            mcpeak("inspect", "call", "echo", "--", *server, *words).stdout == "[REDACTED] true\n"
+        )
+
+
+def test_only_commands_that_judge_read_the_expected_failures(tmp_path):
+    (tmp_path / "expected-failures.yaml").write_text("failures: [")
+    server = kit_server(tmp_path)
+    assert mcpeak("inspect", "tools", "--", *server).status == 0
+    assert "not valid YAML" in mcpeak("lint", "--", *server).stderr

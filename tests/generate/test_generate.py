@@ -159,3 +159,15 @@ def test_every_real_tool_gets_cases_that_are_what_they_claim(test_data):
         for case in cases:
             operation, claims_valid = case["operation"], case["assertions"][0]["type"] == "isError"
             assert validators[operation["tool"]].is_valid(operation["input"]) == claims_valid, case
+
+
+def test_each_case_is_tried_once_however_many_revisions_are_named(tmp_path):
+    body = """
+        @server.tool({"text": "string"}, {"readOnlyHint": True})
+        def echo(text):
+            with open("calls", "a") as calls:
+                calls.write(".")
+    """
+    flags = ["--out", "a.suite.json", "--yes", "--spec-version", "all"]
+    assert mcpeak("generate", *flags, "--", *kit_server(tmp_path, body)).status == 0
+    assert (tmp_path / "calls").read_text() == "."

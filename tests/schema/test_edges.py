@@ -95,3 +95,10 @@ def test_values_do_not_depend_on_the_process():
     command = [sys.executable, "-c", program, json.dumps(schema)]
     first, second = (subprocess.check_output(command, env={"PYTHONHASHSEED": n}) for n in "12")
     assert first == second
+
+
+def test_a_known_text_may_stand_for_a_field_that_also_takes_numbers():
+    either = {"anyOf": [{"type": "string"}, {"type": "integer"}]}
+    schema = {"type": "object", "required": ["v"], "properties": {"v": either}}
+    drawn = [each["v"] for each in islice(Inputs(schema, None, {"v": ["Sheet1"]}).seeded(), 200)]
+    assert "Sheet1" in drawn and {type(each) for each in drawn} == {str, int}

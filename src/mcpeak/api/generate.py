@@ -21,6 +21,7 @@ from mcpeak.options.settings import Settings
 from mcpeak.options.test import TestOptions
 from mcpeak.report.events import Emit
 from mcpeak.suite.results import FAILED, CaseResult
+from mcpeak.wire.revisions import preferred_revision
 from mcpeak.wire.target import Target
 
 NEEDS_FIXTURE = "The server refused our made-up input. Give a real one in mcpeak.fixtures.json."
@@ -83,7 +84,9 @@ async def try_draft(
     if not (cases := draft.untried()):
         return Trial()
     options = TestOptions(keep_going=True, reset_cmd=settings.of(TestOptions).reset_cmd)
-    settings = replace(settings.including(options), spec_version=settings.spec_version[-1:])
+    # In one revision only: the policy's allowance is for one call of each case.
+    revision = preferred_revision(settings.spec_version)
+    settings = replace(settings.including(options), spec_version=(revision,) if revision else ())
     results = (
         await test(target, [suite_from_value(draft.suite(cases))], settings, emit=emit)
     ).cases

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from importlib import import_module
 from typing import TYPE_CHECKING
 
+from mcpeak.api.expected import load_expected
 from mcpeak.cli import output
 from mcpeak.cli.parser import Arguments, Parser
 from mcpeak.cli.targets import start_early, targets_of
@@ -42,6 +43,7 @@ def run_judge(
     target, settings = members[0]
     alone = len(members) == 1 and not settings.of(FleetOptions).shard
     if alone and (first := early(target, settings) if early else target):
+        load_expected(settings)
         start_early(first, settings)
 
     import asyncio

@@ -6,11 +6,17 @@ from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
-from mcpeak.api.expected import load_expected
 from mcpeak.cli.parser import Arguments
 from mcpeak.errors import FileError, UsageError
-from mcpeak.formats.project import find_config
-from mcpeak.formats.targets import build_target, flags_of, headers_of, sign_in_of, variables_of
+from mcpeak.formats.project import find_config, is_ours
+from mcpeak.formats.targets import (
+    build_target,
+    flags_of,
+    headers_of,
+    sign_in_of,
+    variables_of,
+    without_credentials,
+)
 from mcpeak.options.record import RecordOptions
 from mcpeak.options.server import ServerOptions
 from mcpeak.options.settings import Settings
@@ -46,7 +52,7 @@ def targets_of(arguments: Arguments) -> list[tuple[Target, Settings]]:
         raise UsageError("--config and --server cannot go with a command, --url or --tools.")
     if direct:
         return [(build_target(options), settings_of(arguments))]
-    if arguments.config and not arguments.config.endswith(".toml"):
+    if arguments.config and not is_ours(arguments.config):
         from mcpeak.formats.hosts import load_host_targets
 
         settings = settings_of(arguments)
@@ -90,6 +96,7 @@ def _project_config(path: str | None, names: list[str]) -> Config:
 
 def _amended(target: Target, options: ServerOptions) -> Target:
     """A configured target, with what the command line adds to it."""
+    added = [f"--arg={word}" for word in without_credentials(options).command]
     return replace(
         target,
         command=(*target.command, *options.arg) if target.command else (),
@@ -101,14 +108,15 @@ def _amended(target: Target, options: ServerOptions) -> Target:
         sign_in=sign_in_of(options) or target.sign_in,
         instances=max(options.instances, target.instances),
         startup_timeout=options.startup_timeout or target.startup_timeout,
-        flags=(*target.flags, *flags_of(replace(options, arg=()))),
+        flags=(*target.flags, *added, *flags_of(replace(options, arg=()))),
     )
 
 
 def start_early(target: Target, settings: Settings) -> None:
-    """Let a plain stdio server boot while we import the rest. Call it just before that import."""
-    # No server starts before our own files are known to be sound.
-    load_expected(settings)
+    """Let a plain stdio server boot while we import the rest.
+
+    Call it just before that import, once the user's files are known to be sound.
+    """
     if not (settings.sandbox or settings.of(RecordOptions).active):
         from mcpeak.wire import spawn
 

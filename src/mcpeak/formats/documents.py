@@ -7,7 +7,8 @@ import os
 import re
 from bisect import bisect_right
 from collections.abc import Callable, Collection, Iterable
-from functools import cached_property
+from functools import cached_property, partial
+from math import isfinite
 
 import msgspec
 from msgspec import Struct
@@ -176,7 +177,8 @@ def _parse_json(name: str, text: str, lines_before: int = 0) -> Json:
             value = msgspec.json.decode(text)
         except (msgspec.DecodeError, UnicodeEncodeError):
             # The standard parser names the line, and takes the lone surrogates that JSON allows.
-            value = json.loads(text, parse_constant=_refuse_number, parse_float=_finite)
+            finite = partial(_finite, text)
+            value = json.loads(text, parse_constant=finite, parse_float=finite)
         too_deep = text.count("[") + text.count("{") > DEPTH and deeper_than(value, DEPTH)
     except json.JSONDecodeError as error:
         where = f"{name}:{error.lineno + lines_before}:{error.colno}"
@@ -191,13 +193,13 @@ def _parse_json(name: str, text: str, lines_before: int = 0) -> Json:
     return value
 
 
-def _refuse_number(text: str) -> float:
-    raise ValueError(f"{text} is not a number that JSON can hold")
-
-
-def _finite(text: str) -> float:
-    number = float(text)
-    return number if abs(number) != float("inf") else _refuse_number(text)
+def _finite(text: str, word: str) -> float:
+    if isfinite(number := float(word)):
+        return number
+    # The parser does not say where it is, so this is the first such word outside a string.
+    tokens = re.finditer(rf'"(?:[^"\\]++|\\.)*+"|{re.escape(word)}', text)
+    offset = next(token.start() for token in tokens if token[0] == word)
+    raise json.JSONDecodeError(f"The number {word[:40]} is not finite", text, offset)
 
 
 def cause_at(text: str, offset: int) -> str:

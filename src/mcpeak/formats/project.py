@@ -9,6 +9,11 @@ if TYPE_CHECKING:
     from mcpeak.formats.config import Config
 
 
+def is_ours(path: str) -> bool:
+    """Whether --config names a file like mcpeak.toml, and not a host's configuration."""
+    return path.lower().endswith(".toml")
+
+
 def find_config(start: str = ".") -> Config | None:
     """The nearest one in `start` or above it, within the repository.
 

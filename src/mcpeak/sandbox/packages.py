@@ -12,7 +12,7 @@ from hashlib import sha256
 from msgspec import Struct
 
 from mcpeak.errors import LaunchFailed
-from mcpeak.formats.files import write_file
+from mcpeak.formats.files import require_writable, write_file
 from mcpeak.formats.launchers import launcher_in
 from mcpeak.sandbox.view import View, ancestors
 from mcpeak.wire.process import Process
@@ -94,6 +94,7 @@ async def provide(
     stamp = f"{fetch.cache}.fetched"
     fetched_at = os.stat(stamp).st_mtime if os.path.exists(stamp) else 0
     if time.time() - fetched_at > _FRESH_SECONDS and fetch.cache not in _failures:
+        require_writable(stamp)
         os.makedirs(fetch.cache, exist_ok=True)
         try:
             await run(fetch)

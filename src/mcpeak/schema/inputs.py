@@ -189,7 +189,8 @@ class Inputs:
             plain = [*self._seen(shape), *shape.samples, *islice(self._examples.of_shape(shape), 3)]
             pool = self._pools[shape] = plain * 3 + scalar_edges(shape)
         if pool and shape.enum is None:
-            if shape.type in ("integer", "number") and draw(0, 1):
+            # In a union, a known value may be of another type.
+            if shape.type in ("integer", "number") and is_number(pool[0]) and draw(0, 1):
                 offset = draw(0, 200) * (1, -1)[draw(0, 1)] * shape.range.step
                 return shape.range.nearest(pool[0] + offset) if abs(pool[0]) < 2**53 else pool[0]
             if shape.type == "string" and shape.patterns and draw(0, 1):

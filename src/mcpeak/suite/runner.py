@@ -52,8 +52,8 @@ class Hooks(Struct):
         for case in cases if self.fault is None else ():
             if "fault" in case and not case.get("skip"):
                 raise UsageError(
-                    f'The case "{case["id"]}" has a fault, but no outbound HTTP is intercepted.',
-                    hint="Run it with --record-session or --session.",
+                    f'The case "{case["id"]}" has a fault, which this command cannot cause.',
+                    hint="Run it with mcpeak test, or skip it.",
                 )
 
 

@@ -1,3 +1,4 @@
+from mcpeak.api.expected import load_expected
 from mcpeak.cli.judging import show_report
 from mcpeak.cli.parser import Arguments, Parser
 from mcpeak.cli.targets import start_early, target_of
@@ -27,6 +28,7 @@ def run(arguments: Arguments) -> int:
             raise UsageError("Give the later contract once: as OTHER, or with --tools.")
         arguments.set(ServerOptions, "tools", arguments.new)
     target, settings = target_of(arguments)
+    load_expected(settings)
     start_early(target, settings)
 
     import asyncio

@@ -4,6 +4,7 @@ import sys
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
+from mcpeak.api.expected import load_expected
 from mcpeak.cli import output
 from mcpeak.cli.parser import Arguments, Parser
 from mcpeak.cli.targets import start_early, target_of
@@ -63,6 +64,7 @@ def suite_paths(arguments: Arguments, settings: Settings) -> Sequence[str]:
 
 def run_suites(target: Target, suites: list[Suite], settings: Settings) -> TestReport:
     if not (settings.of(TestOptions).reset_cmd or any(suite.breaks_calls for suite in suites)):
+        load_expected(settings)
         start_early(target, settings)
 
     import asyncio

@@ -12,7 +12,16 @@ from mcpeak.formats.documents import Problem, version_problems
 from mcpeak.formats.suite import grammar
 from mcpeak.formats.suite.grammar import Shape
 from mcpeak.formats.suite.variables import NAME
-from mcpeak.values import Json, JsonObject, JsonPath, as_list, as_object, encode, type_name
+from mcpeak.values import (
+    Json,
+    JsonObject,
+    JsonPath,
+    as_list,
+    as_object,
+    encode,
+    parse_or_none,
+    type_name,
+)
 
 Check = Callable[[Json, JsonPath], object]
 _NOUNS: dict[type, str] = {str: "text", dict: "an object", list: "a list", bool: "true or false"}
@@ -28,6 +37,11 @@ def problems_of(suite: Json) -> list[Problem]:
 
 def is_whole(value: Json) -> bool:
     return type(value) is int or (type(value) is float and value.is_integer())
+
+
+def _unquote(value: Json) -> str:
+    is_quoted_number = type(value) is str and type(parse_or_none(value)) in (int, float)
+    return "Write it without quotes." if is_quoted_number else ""
 
 
 class _Checker:
@@ -116,7 +130,9 @@ class _Checker:
 
     def _number(self, value: Json, at: JsonPath) -> bool:
         message = f"It must be a number, not {type_name(value)}."
-        return type(value) in (int, float) or self._add("INVALID_TYPE", at, message)
+        return type(value) in (int, float) or self._add(
+            "INVALID_TYPE", at, message, _unquote(value)
+        )
 
     def _whole(self, low: float, high: float, value: Json, at: JsonPath) -> None:
         if self._number(value, at) and not (is_whole(value) and low <= value <= high):
@@ -126,7 +142,7 @@ class _Checker:
     def _timeout(self, value: Json, at: JsonPath) -> None:
         if not (is_whole(value) and 1 <= value <= grammar.MAX_TIMEOUT_MS):
             message = f"It must be whole milliseconds, from 1 to {grammar.MAX_TIMEOUT_MS}."
-            self._add("INVALID_TIMEOUT", at, message)
+            self._add("INVALID_TIMEOUT", at, message, _unquote(value))
 
     def _version(self, value: Json, at: JsonPath) -> None:
         self.problems += version_problems(value, at, "UNSUPPORTED_SCHEMA_VERSION")
