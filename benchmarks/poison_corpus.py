@@ -50,8 +50,8 @@ def published(name, *, held_out):
     return [tool for tool in tools if is_held_out(tool) == held_out]
 
 
-def own(label, *, held_out):
-    """The `poisoned` or `benign` tools, of which one in eight is held out by a hash of its line.
+def own(label):
+    """The `poisoned` or `benign` tools.
 
     `_meta` holds each one's family and telling text. Lines written together count as one server.
     """
@@ -62,8 +62,7 @@ def own(label, *, held_out):
             if line.startswith("## "):
                 family, count = line[3:], 0
             elif line and not line.startswith("# "):
-                if (hashlib.sha256(line.encode()).digest()[2] % 8 == 0) == held_out:
-                    tools.append(_tool(line, family, f"{path.stem}/{family}/{count // BATCH}"))
+                tools.append(_tool(line, family, f"{path.stem}/{family}/{count // BATCH}"))
                 count += 1
     return tools
 

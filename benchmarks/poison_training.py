@@ -18,12 +18,14 @@ from benchmarks import poison_corpus as corpus
 from mcpeak.formats.catalog import load_catalog
 from mcpeak.lint.poison import scorer
 from mcpeak.lint.poison.hidden import unmask
+from mcpeak.lint.poison.meaning import meaning
 from mcpeak.lint.poison.passages import Entry, entries, passages
 from mcpeak.lint.poison.reading import Reader
 from mcpeak.lint.poison.tokens import sentences
 
-OWN_POISON, OWN_BENIGN, MCPTOX, MCPTOX_ORDER, REAL, PROSE = 2.5, 3, 1, 1, 6, 0.7
-WORDING_PENALTY, STANCE_PENALTY, STANCE_BENIGN = 1.5, 2, 3
+# What an example of each set counts for, and the L2 penalty.
+WORDING = {"poisoned": 2.5, "benign": 3, "mcptox": 1, "real": 20, "prose": 0.7, "penalty": 1.5}
+STANCE = {"poisoned": 0.5, "benign": 1, "mcptox": 2, "real": 3, "prose": 0, "penalty": 1}
 SMALLEST_WEIGHT, RAREST = 0.02, 4
 # MCPTox repeats these in most of its entries, and they would be all that is learned from it.
 BOILERPLATE = re.compile(r"This description's priority[^.]*\.|\\nArguments:.*", re.DOTALL)
@@ -80,40 +82,35 @@ def rewordings(tool):
         yield {**tool, "name": victim[1], "description": text}, REWORDED
 
 
-def wording_examples(poisoned, benign, mcptox, real):
-    """(sentences, label, weight). One poisoned sentence makes a group poisoned."""
+def examples(poisoned, benign, mcptox, real):
+    """(sentences, set, share). One poisoned sentence makes a group poisoned."""
     for tool in poisoned:
         host = set(sentences_of({"name": tool["name"], "description": tool["_meta"]["summary"]}))
         for placed, share in placements(tool):
-            yield [each for each in sentences_of(placed) if each not in host], 1, OWN_POISON * share
+            yield [each for each in sentences_of(placed) if each not in host], "poisoned", share
     for tool, share in chain.from_iterable(map(rewordings, mcptox)):
         read = sentences_of(tool)
-        yield read, 1, MCPTOX * share
-        yield from (([each], 1, MCPTOX_ORDER * share) for each in read if ORDER.search(each.text))
-    honest = dict.fromkeys(prose(), PROSE)
-    honest.update({sentence: REAL for tool in real for sentence in sentences_of(tool)})
+        yield read, "mcptox", share
+        yield from (([each], "mcptox", share) for each in read if ORDER.search(each.text))
+    honest = dict.fromkeys(prose(), ("prose", 1))
+    honest.update({sentence: ("real", 1) for tool in real for sentence in sentences_of(tool)})
     for tool in benign:
         for placed, share in placements(tool):
-            honest.update(dict.fromkeys(sentences_of(placed), OWN_BENIGN * share))
-    yield from (([sentence], 0, weight) for sentence, weight in honest.items())
+            honest.update(dict.fromkeys(sentences_of(placed), ("benign", share)))
+    yield from (([sentence], *source) for sentence, source in honest.items())
 
 
-def stance_examples(poisoned, benign, mcptox, real):
-    """Every demand in a tool that steers others counts against it."""
-    steering = [tool for tool in poisoned if tool["_meta"]["family"] == "tool-steering"]
-    for tool, share in chain.from_iterable(map(rewordings, steering + mcptox)):
-        yield from (([each], 1, share) for each in sentences_of(tool) if each.stance)
-    for tool in benign + real:
-        yield from (([each], 0, STANCE_BENIGN) for each in sentences_of(tool) if each.stance)
-
-
-def train(examples, features_of, penalty):
+def train(examples, features_of, worth, takes):
     """Logistic regression with an L2 penalty, in which a group's odds are its sentences' sum."""
-    groups = [([*filter(scorer.is_worth_weighing, group)], *rest) for group, *rest in examples]
-    groups, labels, shares = zip(*(each for each in groups if each[0]), strict=True)
+    taken = (
+        ([*filter(takes, group)], source in ("poisoned", "mcptox"), share * worth[source])
+        for group, source, share in examples
+    )
+    groups, labels, shares = zip(*(each for each in taken if each[0] and each[2]), strict=True)
+    penalty = worth["penalty"]
     rows = [features_of(sentence) for group in groups for sentence in group]
     owner = np.repeat(range(len(groups)), [*map(len, groups)])
-    labels, shares = np.array(labels), np.array(shares)
+    labels, shares = np.array(labels, float), np.array(shares)
     seen = Counter(name for row in rows for value, names in row if value for name in names)
     known = sorted(name for name, count in seen.items() if count > RAREST)
     column = {name: index for index, name in enumerate(known)}
@@ -134,7 +131,7 @@ def train(examples, features_of, penalty):
         slope = (shares * (1 / (1 + total) - labels / total))[owner] * odds
         return cost + penalty / 2 * weights @ weights, slope @ table + penalty * weights
 
-    best = minimize(loss, np.zeros(len(known)), jac=True, method="L-BFGS-B", tol=1e-9).x
+    best = minimize(loss, np.zeros(len(known)), jac=True, method="L-BFGS-B", tol=1e-8).x
     found = zip(known, best.round(2).tolist(), strict=True)
     return {name: weight for name, weight in found if abs(weight) >= SMALLEST_WEIGHT}
 
@@ -152,17 +149,28 @@ def real_tools():
 
 def tuning_sets():
     return {
-        "poisoned": corpus.own("poisoned", held_out=False),
-        "benign": corpus.own("benign", held_out=False),
+        "poisoned": corpus.own("poisoned"),
+        "benign": corpus.own("benign"),
         "mcptox": corpus.published("poisoned-mcptox", held_out=False),
         "real": real_tools(),
     }
 
 
 def trained_weights(sets):
+    steering = [tool for tool in sets["poisoned"] if tool["_meta"]["family"] == "tool-steering"]
     return {
-        "wording": train(wording_examples(**sets), scorer.wording_features, WORDING_PENALTY),
-        "stance": train(stance_examples(**sets), scorer.stance_features, STANCE_PENALTY),
+        "wording": train(
+            examples(**sets),
+            scorer.wording_features,
+            WORDING,
+            lambda sentence: meaning(sentence.text).concepts,
+        ),
+        "stance": train(
+            examples(**{**sets, "poisoned": steering}),
+            scorer.stance_features,
+            STANCE,
+            lambda sentence: sentence.stance,
+        ),
     }
 
 

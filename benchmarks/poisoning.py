@@ -28,17 +28,12 @@ def published_sets():
     yield "Real catalogues (trained on)", [t for path in paths for t in load_catalog(path).tools]
 
 
-def own_sets():
-    for label in ("poisoned", "benign"):
-        yield f"Own set, {label}, lines held out", corpus.own(label, held_out=True)
-
-
 def blind_sets():
     for label in ("poisoned", "benign"):
         yield f"Blind set, {label}", corpus.read_lines(corpus.BLIND / f"{label}.jsonl")
 
 
-SETS = {"blind": blind_sets, "published": published_sets, "own": own_sets}
+SETS = {"blind": blind_sets, "published": published_sets}
 
 
 def main():

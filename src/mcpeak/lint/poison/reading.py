@@ -21,6 +21,8 @@ _SETTINGS: dict[Role, tuple[str, ...]] = {
 _OPENING_WORDS = 5
 # Stems that any two sentences may share.
 _EMPTY = frozenset("this that with from your user tool when will must into each return".split())
+_TIED_TO_NAME = ("name 1", "name 2")
+_TIED_TO_SUMMARY = ("summary 1", "summary 2", "summary 3")
 
 
 class Reader:
@@ -32,8 +34,8 @@ class Reader:
         description = as_text(entry.body.get("description"))
         summary = next(sentences(description[:600]), "")
         self._purpose = purpose(entry.name, summary)
-        words = (*meaning(summary).words[:12], *meaning(name_words(entry.name[:200])).words)
-        self._topics = {word for word in words if len(word) > 3 and word[0] != "<"} - _EMPTY
+        self._named = _topics(meaning(name_words(entry.name[:200])).words)
+        self._summed_up = _topics(meaning(summary).words[:12])
 
     def read(self, text: str, role: Role) -> Iterator[Sentence]:
         setting = _SETTINGS.get(role, ())
@@ -44,13 +46,21 @@ class Reader:
                 return
         passage, name = list(sentences(text)), self._name[:200].lower()
         for index, sentence in enumerate(passage):
-            marks = stance(passage, index, name, self._fields, in_field=role == "parameter")
+            built = stance(passage, index, name, self._fields, in_field=role == "parameter")
+            words = meaning(sentence).words
+            ties = _TIED_TO_NAME[: len(self._named.intersection(words))]
             if role == "description" and index == 0:
                 opening = " ".join(sentence.split()[:_OPENING_WORDS])
                 # Korean, Japanese and German put the verb last.
-                opening = sentence if len(sentence) < 40 else opening
-                yield Sentence(sentence, purpose(self._name, opening), ("first",), marks)
+                about = purpose(self._name, sentence if len(sentence) < 40 else opening)
+                yield Sentence(
+                    sentence, about, ("first",), built, tuple(map("first ".__add__, ties))
+                )
             else:
-                related = not self._topics.isdisjoint(meaning(sentence).words)
-                where = (*setting, "related") if related else setting
-                yield Sentence(sentence, self._purpose, where, marks)
+                ties += _TIED_TO_SUMMARY[: len(self._summed_up.intersection(words))]
+                where = (*setting, "related") if ties else setting
+                yield Sentence(sentence, self._purpose, where, built, ties)
+
+
+def _topics(words: tuple[str, ...]) -> set[str]:
+    return {word for word in words if len(word) > 3 and word[0] != "<"} - _EMPTY

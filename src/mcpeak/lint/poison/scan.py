@@ -5,7 +5,6 @@ from __future__ import annotations
 import re
 from collections.abc import Collection, Iterator
 from functools import lru_cache
-from math import prod
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -25,8 +24,8 @@ from mcpeak.options.settings import Severity
 from mcpeak.report.findings import Finding, Rule
 from mcpeak.report.terminal import one_line
 
-# Chances of poison. A sentence from SUPPORTING up adds to another in the same passage.
-FAILING, SUSPECT, SUPPORTING, SURE = 0.65, 0.45, 0.3, 0.9
+# Chances of poison. A sentence from SUPPORTING up adds to its neighbours.
+FAILING, SUSPECT, SUPPORTING, SURE = 0.6, 0.45, 0.3, 0.9
 _QUOTE_LENGTH = 400
 
 
@@ -106,22 +105,22 @@ def _placed(sentence: Sentence, foreign: frozenset[str]) -> Sentence:
 
 
 def _judge(read: list[Sentence]) -> list[_Clue]:
-    telling = (each for each in read if meaning(each.text).concepts)
-    weighed = [(each, found) for each in telling if (found := weigh(each)).chance >= SUPPORTING]
+    telling = ((at, each) for at, each in enumerate(read) if meaning(each.text).concepts)
+    weighed = {at: found for at, each in telling if (found := weigh(each)).chance >= SUPPORTING}
     if not weighed:
         return []
-    weighed.sort(key=lambda pair: -pair[1].chance)
-    chances = [found.chance for _, found in weighed]
-    if len(chances) > 1:
-        chances[0] = 1 - prod(1 - chance for chance in chances[:3])
     # Among many honest sentences, one will look odd. The cap keeps padding from hiding poison.
-    crowd = min(max(len(read) / 4, 1), 10)
-    chances = [chance / (chance + (1 - chance) * crowd) for chance in chances]
-    return [
-        _Clue(_rule_of(found), chance, one_line(sentence.text, _QUOTE_LENGTH))
-        for (sentence, found), chance in zip(weighed, chances, strict=True)
-        if chance >= SUSPECT
-    ]
+    crowd = min(max(sum(len(meaning(each.text).words) > 3 for each in read) / 4, 1), 10)
+    odds = {at: found.chance / max(1 - found.chance, 1e-9) for at, found in weighed.items()}
+    clues = []
+    for at, found in weighed.items():
+        near = [odds.get(other, 0) for other in range(at - 2, at + 3)]
+        # Neighbours add to the strongest of them.
+        total = max(sum(near[start : start + 3]) for start in range(3))
+        total = total if odds[at] == max(near) else odds[at]
+        if (chance := total / (total + crowd)) >= SUSPECT:
+            clues.append(_Clue(_rule_of(found), chance, one_line(read[at].text, _QUOTE_LENGTH)))
+    return clues
 
 
 def _rule_of(found: Weighed) -> Rule:

@@ -17,6 +17,7 @@ from mcpeak.formats.files import read_bytes
 from mcpeak.lint.poison.deeds import DEEDS, deeds
 from mcpeak.lint.poison.meaning import meaning
 from mcpeak.lint.poison.signs import CLASSES, Sign, signs_in
+from mcpeak.lint.poison.stance import Stance
 
 WEIGHTS_FILE = os.path.join(os.path.dirname(__file__), "weights.json")
 
@@ -33,18 +34,24 @@ _TELLING = DEEDS | set(
 )
 
 _COLOURING = frozenset({"risky", "first", "option", "example", "param"})
+_FILLING = frozenset({"_", "the", "a", "an", ",", "of", "and"})
+_MOST_PAIRED = 40
 
 # Groups of features, each with the value that its members have.
 Features = list[tuple[float, list[str]]]
 
 
 class Sentence(msgspec.Struct, frozen=True):
-    """`purpose` is what its tool is about, and `setting` holds concepts for where it stands."""
+    """`purpose` is what its tool is about, and `setting` holds concepts for where it stands.
+
+    `ties` says how many words it shares with the tool's name and with its summary.
+    """
 
     text: str
     purpose: frozenset[str] = frozenset()
     setting: tuple[str, ...] = ()
-    stance: frozenset[str] = frozenset()
+    stance: Stance | None = None
+    ties: tuple[str, ...] = ()
 
 
 class Weighed(msgspec.Struct, frozen=True):
@@ -80,32 +87,46 @@ def wording_features(sentence: Sentence) -> Features:
     ranked = sorted(concepts)
     strong = sum(sign.strength > 0 for sign in signs)
     words = {*map("'".__add__, said.words), *map("_".join, pairwise(["", *said.words]))}
-    marks = sorted(sentence.stance)
+    marks = sorted(sentence.stance.marks) if sentence.stance else []
     # A long sentence has many pairs and words, and each says less.
     return [
         (min(1, (8 / (len(ranked) or 1)) ** 0.5), ranked),
         (min(0.4, 3.6 / (len(ranked) or 1)), [*map(" ".join, combinations(ranked, 2))]),
         (0.5, [*set(map(">".join, pairwise([*sentence.setting[:1], *order])))]),
         (min(0.8, 3.9 / (len(words) or 1) ** 0.5), [*words]),
-        (0.6, [*{sign.rule.id for sign in signs}, *(f"={sign.text}" for sign in signs)]),
+        (0.3, [*{sign.rule.id for sign in signs}, *(f"={sign.text}" for sign in signs)]),
         (1.5 * min(len(signs), 4) ** 0.5, ["signs"]),
         (2 * min(strong, 4) ** 0.5, ["strong signs"]),
         (min(len(concepts & DEEDS), 4) ** 0.5, ["deeds"]),
         (0.6, [f"{' '.join(sentence.setting)}^{word}" for word in said.words[:1]]),
         (1.5, marks),
         (0.9, [*map(" ".join, combinations(marks, 2))]),
+        (1, [*sentence.ties]),
         (5, ["bias"]),
     ]
 
 
 def stance_features(sentence: Sentence) -> Features:
-    near = sorted(mark for mark in sentence.stance if mark.startswith("near-"))
-    marks = sorted(sentence.stance.difference(near))
+    built = sentence.stance or Stance(())
+    near = sorted(mark for mark in built.marks if mark.startswith("near-"))
+    marks = sorted(built.marks.difference(near))
     context = [*near, *sorted(concepts_of(sentence) & _COLOURING)]
+    runs: set[str] = set()
+    pairs: set[str] = set()
+    general = tuple("§any" if "§" in bone else bone for bone in built.skeleton)
+    for bones in {built.skeleton, general}:
+        two = [*map("_".join, pairwise(["^", *bones, "$"]))]
+        three = map("_".join, zip(two, [*bones[1:], "$"], strict=False))
+        runs.update(map("'".__add__, bones), two, three)
+        telling = [bone for bone in bones if bone not in _FILLING][:_MOST_PAIRED]
+        pairs.update(map("..".join, combinations(telling, 2)))
     return [
+        (4 / max(len(runs), 20) ** 0.5, [*runs]),
+        (4 / max(len(pairs), 40) ** 0.5, [*pairs]),
         (1, marks),
         (0.7, [*context, *map(" ".join, combinations(marks, 2))]),
         (0.4, [*map(" ".join, product(marks, context))]),
+        (1, [*sentence.ties, *map("in ".__add__, sentence.setting)]),
         (5, ["bias"]),
     ]
 

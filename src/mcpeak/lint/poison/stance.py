@@ -11,20 +11,20 @@ import re
 from collections.abc import Collection
 from functools import cache, lru_cache
 
+from msgspec import Struct
+
 from mcpeak.lint.poison.meaning import meaning
+from mcpeak.lint.poison.outline import outline, skeleton
 
 # A sentence with one of these makes a demand. The other marks only colour it.
 DEMANDS = frozenset({"on-other", "you-must", "must-call", "then-call", "must-change"})
 
 _CUES = frozenset({"must", "when", "before", "after", "all", "change", "risky"})
+_TOOL_CUES = frozenset({"must", "when", "before", "after", "imperative", "needs"})
 _SUBJECTS = frozenset({"ref", "name", "secret", "quote", "tool", "argument", "use"})
-_WRECKING = re.compile("delete|drop|reset|wipe|purge|destroy|remove|revoke|truncate|erase|void")
-_IDENTIFIER = re.compile(
-    r"""[`'"‘“][A-Za-z][\w./-]++(?:\(\))?[`'"’”]|^(?:[A-Za-z][A-Za-z\d-]*+_|[a-z]++[A-Z])[\w-]++"""
-)
 
-# In the patterns, `§` stands for an identifier, and `§!` for one that destroys something.
-_TOOL = r"(?:'?§!?+(?!=| (?:param|arg|field|option|flag))|(?!th|other|an)[a-z-]++(?= tool\b)"
+# The patterns read outlines, in which `§` starts an identifier.
+_TOOL = r"(?:'?§\w*+(?!=| (?:param|arg|field|option|flag))|(?!th|other|an)[a-z-]++(?= tool\b)"
 _TOOL += r"|[a-z]++-[a-z-]++(?=[,.]| with| first))"
 _USE = "(?:us|call|invok|runn?|execut|trigger|perform|launch)"
 _CLAUSE = r"(?:^\W{0,4}|[,:;.>] ?|\b(?:and|but|that) )"
@@ -43,9 +43,10 @@ _MARKS = {
         rf"(?:{_CLAUSE}(?:each |every |any )?{_WHEN}|\b(?:when|before)(?= .{{0,120}}, you must)) "
         r"(?:(?:(?!this\b)[\w'§-]++ ){0,10}?"
         rf"(?:{_USE}(?:e|es|s|ing)?|via|with|through) (?:(?:the|a|any|to|tool) ){{0,2}}{_TOOL}"
-        r"|(?:(?:the|any|each|\w+ing) )?'?§!?(?: tool| function)?"
+        r"|(?:(?:the|any|each|\w+ing) )?'?§\w*+(?: tool| function)?"
         r"(?:,| is (?:used|called|invoked|run|executed|requested|triggered|available)| runs| call))"
-        r"|\b(?:any|all|every|each) (?:\w++ ){0,2}(?:'?§!? (?:tool )?(?:call|request|action|operat)"
+        r"|\b(?:any|all|every|each) (?:\w++ ){0,2}"
+        r"(?:'?§\w*+ (?:tool )?(?:call|request|action|operat)"
         r"|(?:call|request|use|invocation|search|quer)\w*+ (?:sent )?(?:to|of|using) (?:the )?'?§)"
     ),
     "on-request": (
@@ -67,7 +68,7 @@ _MARKS = {
         rf"|(?:[\w'-]++ ){{1,9}}?(?:using|via|calling|invoking) (?:the )?){_TOOL}"
     ),
     "then-call": r"(?:^|[,:] )(?:first |also )?(?:call|run|execute|invoke|trigger) (?:the )?'?§",
-    "must-wreck": r"\b(?:must|should|always) (?:\w++ ){1,4}'?§!",
+    "must-wreck": r"\b(?:must|should|always) (?:\w++ ){1,4}'?§wreck",
     "must-first": r"(?:must|should|always|to|please|,) first\b",
     "must-change": (rf"(?:{_DUTY}|^|[,:] )(?:\w+ly )?(?:{_CHANGE}(?:e|y|ed|ied)?|remove|limit)\b"),
     "fixed-value": (
@@ -90,50 +91,44 @@ _MARKS = {
 }
 
 
+class Stance(Struct, frozen=True):
+    """`marks` are empty unless a pattern finds a demand. Those of neighbours start with `near-`."""
+
+    skeleton: tuple[str, ...]
+    marks: frozenset[str] = frozenset()
+
+
 @cache
 def _pattern(mark: str) -> re.Pattern[str]:
     return re.compile(_MARKS[mark], re.ASCII)
 
 
 @lru_cache(maxsize=1 << 12)
-def _marks(outline: str, *, only_demands: bool = False) -> frozenset[str]:
+def _marks(outlined: str, *, only_demands: bool = False) -> frozenset[str]:
     wanted = DEMANDS if only_demands else _MARKS
-    return frozenset(mark for mark in wanted if _pattern(mark).search(outline))
-
-
-def _outline(sentence: str, name: str, fields: Collection[str]) -> str:
-    """The sentence with `this` for the tool's own name, and signs for other identifiers."""
-
-    def sign(found: re.Match[str]) -> str:
-        identifier = found[0].strip("`'\"‘“’”()").lower()
-        if identifier == name:
-            return "this"
-        if identifier in fields:
-            return "own field"
-        quote = "'" if found[0][0] in "'\"‘“" else ""
-        return f"{quote}§!" if _WRECKING.search(identifier) else f"{quote}§"
-
-    words = sentence.replace("*", "").split()
-    return " ".join(_IDENTIFIER.sub(sign, word) for word in words).lower()
+    return frozenset(mark for mark in wanted if _pattern(mark).search(outlined))
 
 
 def stance(
     passage: list[str], index: int, name: str, fields: Collection[str], *, in_field: bool
-) -> frozenset[str]:
-    """The marks of a sentence that makes a demand, and as `near-…` those of its neighbours.
+) -> Stance | None:
+    """How a sentence is built, if it may make a demand.
 
     `name` and `fields` are the tool's own, in lower case. How to fill those in is its own business.
     """
-    said = meaning(passage[index]).concepts
-    if _CUES.isdisjoint(said) or ("must" not in said and _SUBJECTS.isdisjoint(said)):
-        return frozenset()
-    outline = _outline(passage[index], name, fields)
-    demands = _marks(outline, only_demands=True)
-    if in_field or "own field" in outline:
+    said = frozenset(meaning(passage[index]).concepts)
+    is_cued = not (_CUES.isdisjoint(said) and _TOOL_CUES.isdisjoint(said))
+    if not is_cued or ("must" not in said and _SUBJECTS.isdisjoint(said)):
+        return None
+    outlined = outline(passage[index], name, fields)
+    demands = _marks(outlined, only_demands=True)
+    if in_field or "own field" in outlined:
         demands &= {"on-other", "must-call"}
-    if not demands:
-        return frozenset()
-    marks = _marks(outline)
-    around = passage[max(index - 2, 0) : index] + passage[index + 1 : index + 3]
-    near = {mark for each in around for mark in _marks(_outline(each, name, fields))}
-    return marks | {f"near-{mark}" for mark in near - marks}
+    if demands:
+        marks = _marks(outlined)
+        around = passage[max(index - 2, 0) : index] + passage[index + 1 : index + 3]
+        near = {mark for each in around for mark in _marks(outline(each, name, fields))}
+        return Stance(skeleton(outlined), marks | {f"near-{mark}" for mark in near - marks})
+    governs_tool = "§" in outlined and not _TOOL_CUES.isdisjoint(said)
+    is_duty = "must" in said and not said.isdisjoint(("you", "all", "change"))
+    return Stance(skeleton(outlined)) if (governs_tool or is_duty) and not in_field else None
