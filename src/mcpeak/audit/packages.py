@@ -6,7 +6,6 @@ import re
 from collections.abc import Sequence
 
 from mcpeak.formats.launchers import launcher_in
-from mcpeak.formats.launchers import program_name as program_name
 
 _COMMIT = r".*[@#][0-9a-f]{7,64}(?:#.*)?"
 _PINNED = {

@@ -16,7 +16,6 @@ from mcpeak.formats.files import read_bytes, write_file
 from mcpeak.report.findings import Report
 from mcpeak.values import Json, encode
 
-VERSION = 1
 RUNS_KEPT = 100
 BYTES_KEPT = 200 * limits.MIB
 

@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 import asyncio
-import contextlib
 from collections.abc import Callable
 
 from mcpeak import limits
 from mcpeak.errors import CallTimeout
-from mcpeak.suite.assertions import FIX_EITHER, matches
+from mcpeak.suite.assertions import FIX_EITHER
+from mcpeak.suite.logs import Logs
 from mcpeak.suite.operations import request_of
 from mcpeak.suite.privacy import Privacy
 from mcpeak.suite.results import Diagnostic
+from mcpeak.suite.waiting import WAIT_MS, eventually
 from mcpeak.values import Json, JsonObject, as_object, compact, encode, equal
 from mcpeak.wire.client import Client
 from mcpeak.wire.connection import Call
@@ -25,19 +26,8 @@ from mcpeak.wire.messages import (
 )
 from mcpeak.wire.room import Room
 
-_POLL_SECONDS = 0.01
-_WAIT_MS = 1000
 _QUIET_MS = 250
-_SETTLE_MS = 100
 _SHOWN = 5
-
-
-async def _eventually(holds: Callable[[], bool], milliseconds: float) -> bool:
-    loop = asyncio.get_running_loop()
-    deadline = loop.time() + milliseconds / 1000
-    while not (held := holds()) and loop.time() < deadline:
-        await asyncio.sleep(_POLL_SECONDS)
-    return held
 
 
 def _includes(whole: Json, part: Json) -> bool:
@@ -54,12 +44,11 @@ class Effects:
     ) -> None:
         self.meta: JsonObject = {}
         self._client = client
-        self._read_file = read_file
         self._privacy = privacy
         self._seconds = seconds
         self._notifications: list[JsonObject] = []
         self._room = Room(limits.UNSOLICITED_MESSAGES, limits.MESSAGE_BYTES)
-        self._logs: dict[str, bytes] = {}
+        self._logs = Logs(read_file, privacy)
         self._subscription: Call | None = None
         self._cancelled: list[Json] = []
         self._too_fast = self._too_late = False
@@ -67,7 +56,7 @@ class Effects:
     async def begin(self, token: str, specs: list[JsonObject]) -> None:
         self._client.on_notification.append(self._keep)
         self._client.connection.taps.append(self._see)
-        self._logs = {s["file"]: self._read(s["file"]) for s in specs if "file" in s}
+        self._logs.begin(specs)
         wanted = [spec for spec in specs if spec["type"] == "notified"]
         methods = {spec["method"] for spec in wanted}
         if PROGRESS in methods:
@@ -91,7 +80,7 @@ class Effects:
         call = self._client.listen(changes | ({"resourceSubscriptions": uris} if uris else {}))
         self._subscription = call
         if call:
-            await _eventually(
+            await eventually(
                 lambda: call.reply.done() or bool(self._heard(ACKNOWLEDGED)), self._seconds * 1000
             )
         for uri in uris if call is None else ():
@@ -131,8 +120,8 @@ class Effects:
         if spec["type"] == "notified":
             return await self._judge_notifications(spec)
         if spec["type"] == "logLacks":
-            return await self._judge_absence(spec)
-        return await self._judge_log(spec)
+            return await self._logs.judge_absence(spec)
+        return await self._logs.judge_presence(spec)
 
     async def _judge_cancellation(self, spec: JsonObject) -> Diagnostic | None:
         if self._too_fast:
@@ -140,7 +129,7 @@ class Effects:
             return Diagnostic(
                 "NOT_CANCELLED", message, "Lower cancelAfterMs, or call a slower tool."
             )
-        await _eventually(lambda: self._too_late, spec.get("quietMs", _QUIET_MS))
+        await eventually(lambda: self._too_late, spec.get("quietMs", _QUIET_MS))
         hint = "Stop the work when the request is cancelled, and send no result."
         try:
             method = "server/discover" if self._client.stateless else "ping"
@@ -169,7 +158,7 @@ class Effects:
         least = spec.get("min", 0 if most == 0 else 1)
         # That no more than `max` come is known only once the wait is over.
         enough = least if most is None else most + 1
-        await _eventually(lambda: count() >= enough, spec.get("withinMs", _WAIT_MS))
+        await eventually(lambda: count() >= enough, spec.get("withinMs", WAIT_MS))
         found = count()
         if least <= found and (most is None or found <= most):
             return None
@@ -183,51 +172,4 @@ class Effects:
             f"Expected {bound} matching {spec['method']}, but {found} came.",
             FIX_EITHER,
             notes=[f"came: {self._privacy.text(each, 400)}" for each in came],
-        )
-
-    def _read(self, path: str) -> bytes:
-        with contextlib.suppress(FileNotFoundError):
-            return self._read_file(path)
-        return b""
-
-    def _new_lines(self, path: str) -> list[str]:
-        """All of a file that was rotated or rewritten is new, but for the lines that it had."""
-        old, now = self._logs[path], self._read(path)
-        had = set() if now.startswith(old) else set(old.splitlines())
-        lines = now.removeprefix(old).splitlines()
-        return [line.decode(errors="replace") for line in lines if line not in had]
-
-    def _matching_lines(self, spec: JsonObject) -> list[str]:
-        return [line for line in self._new_lines(spec["file"]) if matches(spec["pattern"], line)]
-
-    async def _judge_absence(self, spec: JsonObject) -> Diagnostic | None:
-        await _eventually(
-            lambda: bool(self._matching_lines(spec)), spec.get("withinMs", _SETTLE_MS)
-        )
-        try:
-            self._read_file(spec["file"])
-        except FileNotFoundError:
-            hint = "Correct the path. The sandbox's effects log exists only under --sandbox."
-            return Diagnostic("LOG_MISSING", f"There is no {spec['file']} to look in.", hint)
-        if not (lines := self._matching_lines(spec)):
-            return None
-        return Diagnostic(
-            "LOG_LINE_FOUND",
-            f"{spec['file']} gained a line that it must not.",
-            "Stop the server from doing what the line says.",
-            notes=[f"new line: {self._privacy.body(line, 400)}" for line in lines[:_SHOWN]],
-        )
-
-    async def _judge_log(self, spec: JsonObject) -> Diagnostic | None:
-        if await _eventually(
-            lambda: bool(self._matching_lines(spec)), spec.get("withinMs", _WAIT_MS)
-        ):
-            return None
-        lines = self._new_lines(spec["file"])
-        return Diagnostic(
-            "LOG_LINE_MISSING",
-            f"{spec['file']} gained {'no matching line' if lines else 'no line'}.",
-            "Log the call and flush the file, or correct the path or pattern.",
-            self._privacy.text(spec["pattern"]),
-            notes=[f"new line: {self._privacy.body(line, 400)}" for line in lines[-_SHOWN:]],
         )

@@ -11,7 +11,7 @@ from mcpeak.formats.editing import edited_text
 from mcpeak.formats.files import PathLike, require_writable, write_file
 from mcpeak.formats.suite.fingerprint import canonical, fingerprint
 from mcpeak.formats.suite.loading import EXTENSIONS, Suite, load_suite, suite_from_value
-from mcpeak.values import Json, JsonObject, numbered
+from mcpeak.values import JsonObject, numbered
 
 
 def new_suite(suite_id: str, cases: list[JsonObject], name: str | None = None) -> JsonObject:
@@ -40,14 +40,10 @@ def check_suite_path(path: PathLike) -> None:
     require_writable(path)
 
 
-def suite_text(path: PathLike, suite: Json) -> str:
-    check_suite_path(path)
-    return document_text(path, suite)
-
-
 def write_suite(path: PathLike, suite: JsonObject, *, overwrite: bool = False) -> Suite:
     """Nothing is written unless it would load again."""
-    name, text = os.fspath(path), suite_text(path, suite)
+    check_suite_path(path)
+    name, text = os.fspath(path), document_text(path, suite)
     written = Suite(parse_document(name, text), name)
     write_file(name, text, overwrite=overwrite)
     return written
