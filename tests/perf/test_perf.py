@@ -185,3 +185,11 @@ def test_nothing_timed_is_not_a_pass(perf):
     run = perf([case("echo", {"text": "a"})], "--json", BROKEN=1)
     assert (run.status, run.json["status"]) == (2, "incomplete"), run
     assert "It is broken." in run.stdout
+
+
+def test_a_tool_that_never_answers_is_given_up(perf):
+    cases = [case("echo", {"text": "a"}, timeoutMs=200)] * 9
+    run = perf([*cases, case("add")], "--json", "--no-outbound", "--repeat", "1", PAUSE=600)
+    assert [each["tool"] for each in run.json["summary"]["cases"]] == ["add"]
+    assert run.json["summary"]["calls"] == 3
+    assert sum("got no answer" in each["reason"] for each in run.json["skipped"]) == 7

@@ -7,6 +7,7 @@ from contextlib import contextmanager
 import pytest
 
 from mcpeak import Mock
+from tests.record.helpers import case, suite
 from tests.support import real
 from tests.support.cli import mcpeak
 from tests.support.network import free_port
@@ -125,3 +126,36 @@ def test_the_audit_log(tmp_path, logs, expected):
     (tmp_path / "audit.log").write_text("search\nsearch\n")
     run = mcpeak("smoke", "--json", "--audit-log", "audit.log", "--", *kit_server(tmp_path, body))
     assert severities(run) == expected
+
+
+def test_a_line_about_one_tool_does_not_count_for_a_shorter_name(tmp_path):
+    body = """
+    server.tool(name="note")(lambda: "ok")
+
+    @server.tool()
+    def notes():
+        with open("audit.log", "a") as log:
+            print("called notes", file=log)
+        return "ok"
+    """
+    cases = suite(tmp_path, case("note"), case("notes"))
+    run = mcpeak(
+        "smoke", cases, "--json", "--audit-log=audit.log", "--", *kit_server(tmp_path, body)
+    )
+    assert [f["tool"] for f in run.json["findings"] if f["ruleId"] == "smoke/audit-log"] == ["note"]
+
+
+def test_a_case_that_is_not_run_is_no_call(tmp_path):
+    cases = suite(tmp_path, case("wipe", sandboxed=True))
+    with deployed() as (mock, smoke):
+        run = mcpeak("smoke", cases, *smoke[1:], "--audit-log", "audit.log")
+    assert (run.status, severities(run)) == (0, {}), run
+    assert "wipe" not in {call.tool for call in mock.calls}
+
+
+def test_a_tool_that_never_answers_is_given_up(tmp_path):
+    cases = [case("search", {"q": f"q{n}"}, timeoutMs=200) for n in range(9)]
+    with deployed(fault="hang") as (mock, smoke):
+        run = mcpeak("smoke", suite(tmp_path, *cases), *smoke[1:], "--probe", "none")
+    assert severities(run) == {"smoke/path": "high"}
+    assert [call.arguments["q"] for call in mock.calls if call.tool == "search"] == ["q0", "q1"]

@@ -32,6 +32,7 @@ from mcpeak.report.latency import milliseconds
 from mcpeak.report.ledger import Ledger
 from mcpeak.suite.results import Outcome
 from mcpeak.suite.runner import Runner
+from mcpeak.suite.silence import Silence
 from mcpeak.values import JsonObject, as_object, as_text, compact
 from mcpeak.wire.messages import Frame
 from mcpeak.wire.target import Target
@@ -85,13 +86,14 @@ def _baseline(settings: Settings) -> Baseline | None:
     """One that will be replaced is read too, so that another kind of file never is."""
     options = settings.of(PerfOptions)
     if options.update_baseline and not options.baseline:
-        raise UsageError("--update-baseline needs --baseline PATH.")
+        raise UsageError("--update-baseline needs --baseline FILE.")
     if options.update_baseline and settings.tool:
         raise UsageError("--update-baseline with --tool would drop the other tools' cases.")
-    if options.baseline and not os.path.exists(options.baseline) and not options.update_baseline:
+    if options.baseline and os.path.exists(options.baseline):
+        return load_baseline(options.baseline)
+    if options.baseline and not options.update_baseline:
         raise UsageError(f"There is no baseline {options.baseline}.", hint="Add --update-baseline.")
-    exists = options.baseline and os.path.exists(options.baseline)
-    return load_baseline(options.baseline) if options.baseline and exists else None
+    return None
 
 
 def _is_timed(case: JsonObject) -> bool:
@@ -141,6 +143,7 @@ class _Timing:
         self._ledger = ledger
         self._options = ledger.settings.of(PerfOptions)
         self._transfers: list[Transfer] | None = None
+        self._silence = Silence()
         self._answered: tuple[float, JsonObject] = (0, {})
         runner.server.taps.append(self._see)
         if caught := outbound_of(runner.server):
@@ -174,12 +177,17 @@ class _Timing:
         return client.info
 
     async def _run_case(self, spec: JsonObject) -> None:
+        case = self._cases.get(spec["id"])
+        if self._silence.covers(spec["operation"].get("tool")):
+            if case:
+                case.problem = case.problem or "calls before it got no answer"
+            return
         await self._runner.connect()
         if self._transfers:
             self._transfers.clear()
         start = perf_counter()
         outcome = await self._runner.run_case(spec)
-        case = self._cases.get(spec["id"])
+        self._silence.note(outcome.result)
         if case is None or case.problem:
             return
         self._ledger.count("calls")

@@ -14,7 +14,7 @@ from msgspec.structs import replace
 from mcpeak.api.conform import conform_layer
 from mcpeak.api.judging import close_ledger, conclude, examine, note_uncalled
 from mcpeak.api.test import hooks_of
-from mcpeak.errors import Unauthorized, UsageError, WireError
+from mcpeak.errors import NeedsServer, Unauthorized, UsageError, WireError
 from mcpeak.formats.suite.loading import Suite, load_suite, suite_from_value
 from mcpeak.formats.suite.writing import new_suite
 from mcpeak.formats.targets import masker_for
@@ -31,6 +31,7 @@ from mcpeak.smoke.audit_log import AuditLog
 from mcpeak.smoke.samples import Sample, Samples, seconds_of
 from mcpeak.suite.results import FAILED, Outcome
 from mcpeak.suite.runner import Runner
+from mcpeak.suite.silence import Silence
 from mcpeak.values import JsonObject, compact
 from mcpeak.wire.commands import run_command, split_command
 from mcpeak.wire.messages import INVALID_PARAMS
@@ -52,8 +53,10 @@ async def smoke(
     """A server that cannot be reached fails. One that only lacks our credentials raises."""
     settings = settings or Settings()
     options = settings.of(SmokeOptions)
-    if target.tools_file or target.unusable:
-        raise UsageError(f"smoke needs a running server. {target.unusable}".strip())
+    if target.tools_file:
+        raise NeedsServer()
+    if target.unusable:
+        raise UsageError(f"The server cannot be started: {target.unusable}.")
     suite = load_suite(options.suite) if options.suite else None
     watch = seconds_of(options.watch) if options.watch else 0
     rollback = split_command(options.on_failure, "--on-failure") if options.on_failure else None
@@ -83,6 +86,7 @@ class _Gate:
         self._written = suite
         self._samples = Samples(self._options, self._ledger)
         self._calls: Counter[str] = Counter()
+        self._silence = Silence()
 
     async def run(self, watch_seconds: float) -> None:
         subject, options = self._subject, self._options
@@ -131,10 +135,16 @@ class _Gate:
         return tool is not None and self._subject.policy.allowance(tool) == inf
 
     async def _first_pass(self, runner: Runner, case: JsonObject) -> bool:
+        if self._silence.covers(tool := case["operation"].get("tool")):
+            self._ledger.skip("its other cases were not run, as calls got no answer", tool=tool)
+            return False
         self._ledger.progress("smoke", label=case["name"])
         outcome, sample = await self._run(runner, case)
-        self._samples.add(sample)
         result, reply = outcome.result, outcome.reply
+        if result.operation.status == "notRun":
+            return False
+        self._samples.add(sample)
+        self._silence.note(result)
         self._ledger.check(rules.PATH.id, "passed")
         declined = reply is not None and (reply.is_error or reply.code == INVALID_PARAMS)
         made_up = not self._written and result.tool not in self._subject.fixtures
@@ -169,12 +179,6 @@ class _Gate:
             await pause
 
     async def _run(self, runner: Runner, case: JsonObject) -> tuple[Outcome, Sample]:
-        name = case["operation"].get("tool")
-        if name and not case.get("skip"):
-            self._calls[name] += 1
-            self._ledger.count("calls")
-            if not self._written:
-                self._subject.policy.spend(self._tools[name])
         started = perf_counter()
         try:
             await runner.connect()
@@ -182,8 +186,13 @@ class _Gate:
             outcome = await runner.run_case(case)
         except WireError as error:
             outcome = Outcome(runner.unanswered(case, error))
-        reply, result = outcome.reply, outcome.result
+        reply, result, name = outcome.reply, outcome.result, case["operation"].get("tool")
         sample = Sample(name, perf_counter() - started, reply.text if reply else "")
+        if name and result.operation.status != "notRun":
+            self._calls[name] += 1
+            self._ledger.count("calls")
+            if not self._written:
+                self._subject.policy.spend(self._tools[name])
         if result.status in FAILED:
             sample.failure = " ".join(each.message for each in result.diagnostics)
             status = re.search(r"HTTP \d{3}", sample.failure)

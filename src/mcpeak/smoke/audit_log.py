@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import os
+import re
 from collections import Counter
 
 from mcpeak.errors import FileError
@@ -23,12 +24,14 @@ class AuditLog:
 
     def _lacking(self, calls: Counter[str]) -> Counter[str]:
         lacking = calls.copy()
+        # Longest first, so that a line about get_notes is not taken for one about get_note.
+        names = re.compile("|".join(map(re.escape, sorted(calls, key=len, reverse=True))))
         try:
             with open(self._path, "rb") as log:
                 # A log that has shrunk was rotated.
                 log.seek(self._start if os.path.getsize(self._path) >= self._start else 0)
                 for line in log:
-                    lacking.subtract(name for name in calls if name.encode() in line)
+                    lacking.subtract(set(names.findall(line.decode(errors="replace"))))
         except FileNotFoundError:
             pass
         except OSError as error:

@@ -11,9 +11,10 @@ from msgspec import Struct
 from mcpeak.errors import UsageError
 from mcpeak.models import tokens
 from mcpeak.options.smoke import SmokeOptions
-from mcpeak.report.findings import Finding, Rule
+from mcpeak.report.findings import Rule
 from mcpeak.report.latency import latency_of, milliseconds
 from mcpeak.report.ledger import Ledger
+from mcpeak.report.terminal import counted
 from mcpeak.smoke import rules
 
 _UNITS = {"": 1, "s": 1, "m": 60, "h": 3600}
@@ -71,7 +72,8 @@ class Samples:
         if self._seconds:
             latency = latency_of([milliseconds(each) for each in self._seconds])
             ledger.summary |= {"p50Ms": latency.p50, "p95Ms": latency.p95}
-            ledger.notes.append(f"p95 is {latency.p95:,g} ms over {len(self._seconds):,} requests.")
+            requests = counted(len(self._seconds), "request")
+            ledger.notes.append(f"p95 is {latency.p95:,g} ms over {requests}.")
             message = f"p95 is {latency.p95:,g} ms, and its budget is {options.p95_ms:,g}."
             self._hold(rules.LATENCY, latency.p95, options.p95_ms, message)
         for tool, cost in self._most_tokens.items():
@@ -100,15 +102,12 @@ class Samples:
         }
         ledger.check(rules.FAILURE_RATE.id, "passed")
         ledger.check(rules.ERROR_RATE.id, "passed")
-        found: list[Finding] = []
         if rate > options.max_failure_rate:
             seen = "\n".join(f"{count} × {text}" for text, count in self._failures.most_common(3))
             message = f"{self._failures.total()} of {total} samples failed."
-            found.append(rules.FAILURE_RATE.finding(message, evidence=seen))
+            ledger.add(rules.FAILURE_RATE.finding(message, evidence=seen))
         elif common := [
             f"{n} × {code}" for code, n in codes.items() if n / total > options.max_error_rate
         ]:
             message = f"Errors in {total} samples: {', '.join(common)}."
-            found.append(rules.ERROR_RATE.finding(message))
-        for finding in found:
-            ledger.add(finding)
+            ledger.add(rules.ERROR_RATE.finding(message))
