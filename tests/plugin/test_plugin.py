@@ -198,3 +198,20 @@ def test_the_public_names():
         "run_async",
     ]
     assert all(hasattr(mcpeak, name) for name in mcpeak.__all__)
+
+
+def test_asserts_are_rewritten_in_tests_but_not_in_our_package(tmp_path):
+    (tmp_path / "test_loading.py").write_text(
+        dedent("""
+        from importlib.machinery import SourceFileLoader
+        import mcpeak.api.session
+
+        def test_ours():
+            assert type(mcpeak.api.session.__loader__) is SourceFileLoader
+
+        def test_theirs():
+            assert len("tea") == 4
+        """)
+    )
+    output = run_pytest()
+    assert "test_ours PASSED" in output and "assert 3 == 4" in output, output

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Generator, Iterator
+import sys
+from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import ExitStack
+from importlib.machinery import ModuleSpec, PathFinder
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -19,6 +21,15 @@ _SUITE_SUFFIXES = (".suite.json", ".suite.yaml", ".suite.yml")
 REPORT = pytest.StashKey[str]()
 
 
+class _AsInstalled:
+    """pytest compiles a plugin's whole package anew to rewrite its asserts, which costs a fresh
+    install more than a small `check` does. This finds our modules first, with their bytecode.
+    """
+
+    def find_spec(self, name: str, path: Sequence[str] | None, *_: object) -> ModuleSpec | None:
+        return PathFinder.find_spec(name, path) if name.startswith("mcpeak.") else None
+
+
 def pytest_addoption(parser: pytest.Parser) -> None:
     group = parser.getgroup("mcpeak")
     group.addoption(
@@ -31,6 +42,11 @@ def pytest_addoption(parser: pytest.Parser) -> None:
         help="run MCP tests in this protocol revision, or in all",
     )
     group.addoption("--mcpeak-report", metavar="PATH", help="write check's findings as JSON")
+
+
+def pytest_load_initial_conftests(early_config: pytest.Config) -> None:
+    sys.meta_path.insert(0, finder := _AsInstalled())
+    early_config.add_cleanup(lambda: sys.meta_path.remove(finder))
 
 
 def pytest_configure(config: pytest.Config) -> None:
