@@ -9,13 +9,14 @@ import numpy as np
 
 from mcpeak.evals.scoring import Pick
 from mcpeak.formats.cases import Case
-from mcpeak.models.embedding import Embedder
+from mcpeak.models.embedding import Embedded, Embedder, Vectors
 from mcpeak.values import JsonObject, as_text
 from mcpeak.words import split_words
 
 # Below this similarity to every tool, a query that should get no tool counts as getting none.
 _UNRELATED = 0.25
 _QUERIES_AT_ONCE = 512
+_PAIRS_AT_ONCE = 8_000_000
 
 
 class Ranker:
@@ -42,18 +43,23 @@ class Ranker:
     def picks(self, cases: Sequence[Case]) -> Iterator[Pick]:
         for start in range(0, len(cases), _QUERIES_AT_ONCE):
             batch = cases[start : start + _QUERIES_AT_ONCE]
-            for case, query in zip(
-                batch, self._embedder.embed([c.query for c in batch]), strict=True
-            ):
-                scores = similarity = self._vectors @ query.vector
-                if not case.tools and similarity.max() < _UNRELATED:
+            queries = self._embedder.embed([case.query for case in batch])
+            for case, query, matches in zip(batch, queries, self._matches(queries), strict=True):
+                scores = self._vectors @ query.vector
+                if not case.tools and scores.max() < _UNRELATED:
                     yield Pick(None)
                     continue
                 if query.token_ids:
-                    matches = np.maximum.reduceat(
-                        query.token_vectors @ self._tokens.T, self._starts, 1
-                    )
                     seen_in = np.array([self._tools_with[token] for token in query.token_ids])
                     rarity = np.log1p(len(self._names) / (1 + seen_in))
-                    scores = similarity + rarity @ matches / rarity.sum()
+                    scores = scores + rarity @ matches / rarity.sum()
                 yield Pick(self._names[int(scores.argmax())])
+
+    def _matches(self, queries: list[Embedded]) -> Iterator[Vectors]:
+        """For each query, each word's best match in each tool. One large product is the fastest."""
+        longest = max(len(query.token_ids) for query in queries)
+        size = max(_PAIRS_AT_ONCE // (1 + longest * len(self._tokens)), 1)
+        for start in range(0, len(queries), size):
+            words = [query.token_vectors for query in queries[start : start + size]]
+            best = np.maximum.reduceat(np.concatenate(words) @ self._tokens.T, self._starts, 1)
+            yield from np.split(best, np.cumsum([len(each) for each in words[:-1]], dtype=int))
