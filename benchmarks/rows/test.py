@@ -1,6 +1,8 @@
 """`mcpeak test` on the trivial server: start-up, cost per case, scaling and concurrency."""
 
 import json
+import os
+import shutil
 import sys
 from collections.abc import Iterator
 from pathlib import Path
@@ -38,11 +40,19 @@ def beside_the_peer(
 
 
 def scaling(bench: Bench) -> Iterator[Figure]:
-    small, large = bench.measure(run_suite(bench, 10_000), run_suite(bench, 100_000), repeats=3)
+    commands = run_suite(bench, 10_000), run_suite(bench, 100_000)
+    small, large = bench.measure(*commands, repeats=3)
     work = "`test`, 100,000 cases"
     # Linear growth is a ratio of 10; the rest allows for noise.
     yield Figure(work, large.seconds, "s", "10,000 cases", small.seconds, at_most=11)
     yield Figure(f"{work}, memory", large.megabytes, "MB", at_most=400)
+    if shutil.which("taskset"):
+        # Across cores, each call also waits for the other core to wake, and that varies.
+        core = ["taskset", "--cpu-list", str(min(os.sched_getaffinity(0)))]
+        pinned = (Command([*core, *each.argv], each.prints) for each in commands)
+        small, large = bench.measure(*pinned, repeats=3)
+        work += ", on one core"
+        yield Figure(work, large.seconds, "s", "10,000 cases", small.seconds, at_most=10)
 
 
 def concurrency(bench: Bench) -> Figure:
