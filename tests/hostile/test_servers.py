@@ -147,6 +147,12 @@ def test_slow_pages_count_as_endless():
     assert "never end" in run.stderr
 
 
+def test_the_start_of_an_endless_list_does_not_pass_for_the_whole():
+    run = mcpeak("lint", "--json", "--spec-version", "2025-11-25", *server("fast_pages"))
+    failing = {each["ruleId"] for each in run.json["findings"] if each["severity"] != "low"}
+    assert (run.status, failing) == (1, {"compat/endless-pages"})
+
+
 @pytest.mark.parametrize("vice", ["deep_text", "many_values_in_text", "huge_numbers"])
 def test_json_inside_text_keeps_to_the_limits(vice):
     wants_a_list = that("matchesJsonSchema", schema={"type": "array"})

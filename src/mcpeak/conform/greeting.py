@@ -1,7 +1,4 @@
-"""A reply to `initialize` that no client can read: a broken rule, and no failure to launch.
-
-Waiting would take the whole startup timeout, and then blame the wrong thing.
-"""
+"""Opening a subject, and the broken rules that every command meets on the way."""
 
 from __future__ import annotations
 
@@ -18,6 +15,11 @@ _GRACE_SECONDS = 2.0
 
 
 class SpoiltGreeting(LaunchFailed):
+    """A reply to `initialize` that no client can read.
+
+    Waiting would take the whole startup timeout, and then blame the wrong thing.
+    """
+
     def __init__(self, finding: Finding) -> None:
         super().__init__(finding.message, hint=finding.fix)
         self.finding = finding
@@ -56,6 +58,18 @@ async def open_subject(subject: Subject) -> None:
         for taps in (server.taps, *(client.connection.taps for client in server.clients)):
             if tap in taps:
                 taps.remove(tap)
+    if any(listing.endless for listing in subject.listings.values()):
+        await _report_endless_lists(subject)
+
+
+async def _report_endless_lists(subject: Subject) -> None:
+    """Whatever a command says of a part of the catalogue must not pass for the whole."""
+    from mcpeak.conform.rules import compat
+
+    revision = (await subject.client()).rules.name
+    for fault in compat.endless_lists(subject.listings):
+        for finding in compat.endless_pages.findings(fault, revision, lambda rule, tool: ""):
+            subject.ledger.add(finding)
 
 
 def _body(frame: Frame) -> bytes:

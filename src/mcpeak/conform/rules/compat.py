@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import contextlib
+from collections.abc import Iterator
 
 from mcpeak.conform import instances
 from mcpeak.conform.asking import asking_trials
@@ -29,6 +30,7 @@ from mcpeak.conform.session import Session
 from mcpeak.errors import WireError
 from mcpeak.limits import MIB
 from mcpeak.values import as_list, compact, encode, shorten
+from mcpeak.wire.client import Listing
 from mcpeak.wire.messages import LISTS
 from mcpeak.wire.revisions import REVISIONS
 
@@ -134,15 +136,14 @@ async def endless_pages(session: Session) -> None:
 
     Leave nextCursor out of the last page.
     """
-    raise_all(
-        Fault(
-            f"{LISTS[kind][0]} never ends.",
-            f"page {len(listing.pages)} still has a nextCursor",
-            location=kind,
-        )
-        for kind, listing in session.listings.items()
-        if listing.endless
-    )
+    raise_all(endless_lists(session.listings))
+
+
+def endless_lists(listings: dict[str, Listing]) -> Iterator[Fault]:
+    for kind, listing in listings.items():
+        if listing.endless:
+            evidence = f"page {len(listing.pages)} still has a nextCursor"
+            yield Fault(f"{LISTS[kind][0]} never ends.", evidence, location=kind)
 
 
 @rule("compat/post-redirect", "SHOULD", "A-E", "http#sending-messages", over=NETWORK, on="exchange")
