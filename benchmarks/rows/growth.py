@@ -20,7 +20,12 @@ WORK = JOBS | {
 }
 # A field of Size, its smaller value, and the commands whose work depends on it.
 SIZES = [
-    ("tools", 20, "check, fuzz, conform, audit, generate, optimize, diff, eval, perf, init, merge"),
+    (
+        "tools",
+        20,
+        "check, fuzz, conform, audit, lint, generate, optimize, diff, eval, perf, "
+        "smoke, inspect, init, merge",
+    ),
     ("cases", 1000, "test, smoke, repair, proxy"),
     ("levels", 4, "fuzz, lint, generate, optimize, diff"),
     ("kilobytes", 400, "check, inspect call, test, perf, proxy"),
