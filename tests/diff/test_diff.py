@@ -1,5 +1,7 @@
 import json
 
+import pytest
+
 from tests.support import real
 from tests.support.cli import mcpeak
 from tests.support.servers import kit_server
@@ -73,3 +75,18 @@ def test_a_real_server_matches_its_own_snapshot():
     mcpeak("diff", "--save", "v1.json", "--", *real.everything())
     run = mcpeak("diff", "v1.json", "--json", "--", *real.everything())
     assert (run.status, run.rules) == (0, set())
+
+
+@pytest.mark.parametrize("command", ["diff --save", "generate --yes --out"])
+@pytest.mark.parametrize(
+    ("answer", "told"),
+    [
+        ("return {'tools': server.listed['tools'], 'nextCursor': 'again'}", "never ends"),
+        ("raise RpcError(-32603, 'Try later.')", "refused to list its tools"),
+    ],
+)
+def test_part_of_a_list_is_not_stored_as_the_whole(tmp_path, command, answer, told):
+    body = f"{NOTES}\n@server.on('tools/list')\ndef listing(*_, **__): {answer}"
+    run = mcpeak(*command.split(), "out.json", *serve(tmp_path, body))
+    assert run.status == 2 and told in run.stderr, run
+    assert not (tmp_path / "out.json").exists()

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 
 from mcpeak.api.judging import close_ledger, examine
+from mcpeak.api.listings import require_whole_lists
 from mcpeak.diff.changes import compare
 from mcpeak.diff.rules import RULES, rule_for
 from mcpeak.errors import FileError, UsageError
@@ -19,6 +20,7 @@ from mcpeak.report.events import Emit
 from mcpeak.report.findings import SEVERITIES, Report, Table
 from mcpeak.report.ledger import Ledger
 from mcpeak.report.terminal import counted
+from mcpeak.wire.messages import LISTS
 from mcpeak.wire.target import Target
 
 _ROWS = 25
@@ -56,6 +58,7 @@ async def diff(
 async def _contract(target: Target, ledger: Ledger) -> Snapshot:
     if target.tools_file is None:
         async with examine(target, ledger.settings, ledger=ledger) as subject:
+            require_whole_lists(subject, LISTS)
             return snapshot_of(subject.catalog, ledger.masker)
     snapshot = load_snapshot(target.tools_file, ledger.masker)
     if snapshot.hashed:

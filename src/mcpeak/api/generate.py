@@ -6,6 +6,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from mcpeak.api.judging import examine
+from mcpeak.api.listings import require_whole_lists
 from mcpeak.errors import UsageError
 from mcpeak.formats.files import refuse_to_overwrite
 from mcpeak.formats.suite.loading import Suite, suite_from_value
@@ -55,6 +56,7 @@ async def draft_suite(target: Target, settings: Settings, *, emit: Emit | None =
     options = settings.of(GenerateOptions)
     suite_id = options.suite_id or id_for(options.out or "suite")
     async with examine(target, settings, emit) as subject:
+        require_whole_lists(subject)
         tools = subject.tools
     draft = Draft(suite_id, options.name or suite_id, tools, subject.fixtures, subject.policy)
     if not draft.cases:
