@@ -12,6 +12,13 @@ SECRET_PART = "a1B2a1B2"
 CALL = ("inspect", "call", "echo", "text=a")
 REPORTS = {"junit": "r.xml", "sarif": "r.sarif", "markdown": "r.md", "html": "r.html"}
 REPORT_FLAGS = [word for name, file in REPORTS.items() for word in (f"--{name}", file)]
+REQUESTS = "".join(
+    json.dumps({"jsonrpc": "2.0", "id": method, "method": method, "params": params}) + "\n"
+    for method, params in {
+        "initialize": {"protocolVersion": "2025-11-25", "capabilities": {}},
+        "tools/call": {"name": "echo", "arguments": {"text": "a"}},
+    }.items()
+)
 _PEAK = """
 import resource, subprocess, sys
 status = subprocess.call(sys.argv[1:])

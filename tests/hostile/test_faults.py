@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.hostile.harness import processes_in, server, suite
+from tests.hostile.harness import REQUESTS, processes_in, server, suite
 from tests.support.cli import MCPEAK, mcpeak
 from tests.support.network import can_go_offline
 from tests.support.processes import wait_until
@@ -50,6 +50,14 @@ def test_a_full_stdout_costs_no_report():
     assert run.status == 2
     assert "No space left" in run.stderr
     assert Path("r.xml").exists()
+
+
+def test_the_proxy_says_when_its_replies_cannot_be_written():
+    Path("requests").write_text(REQUESTS)
+    run = mcpeak("proxy", *server("none"), prefix=shell('"$@" < requests > /dev/full'))
+    assert run.status == 2
+    assert "Cannot write the output: No space left" in run.stderr
+    assert "Traceback" not in run.stderr
 
 
 @pytest.mark.skipif(not can_go_offline(), reason="needs user namespaces")

@@ -17,6 +17,7 @@ from tests.hostile.harness import (
     CALL,
     REPORT_FLAGS,
     REPORTS,
+    REQUESTS,
     SECRET_PART,
     capped,
     processes_in,
@@ -30,13 +31,6 @@ from tests.support.processes import wait_until
 
 transports = pytest.mark.parametrize("http", [False, True], ids=["stdio", "http"])
 STEERS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202e]")
-REQUESTS = "".join(
-    json.dumps({"jsonrpc": "2.0", "id": method, "method": method, "params": params}) + "\n"
-    for method, params in {
-        "initialize": {"protocolVersion": "2025-11-25", "capabilities": {}},
-        "tools/call": {"name": "echo", "arguments": {"text": "a"}},
-    }.items()
-)
 
 
 @transports
@@ -133,13 +127,14 @@ def test_large_replies_do_not_pile_up():
     target = server("large_replies", "--copies", "50")
     run = capped("conform", "--json", "--spec-version", "2026-07-28", *target, megabytes=150)
     assert any("too large to keep" in each["reason"] for each in run.json["skipped"])
-    capped("check", "--no-sandbox", "--tier", "1", *server("large_replies"), megabytes=250)
+    words = ("check", "--no-sandbox", "--tier", "1", "--tool", "echo")
+    assert capped(*words, *server("large_replies"), megabytes=200).status == 1
 
 
-def test_thousands_of_tools_fit_in_memory():
-    target = server("refusals", "--copies", "3000")
-    run = capped("check", "--no-sandbox", "--tier", "1", "--json", *target, megabytes=250)
-    assert run.json["summary"]["calls"] > 3000
+def test_a_thousand_tools_fit_in_memory():
+    words = ("check", "--no-sandbox", "--tier", "1", "--json")
+    run = capped(*words, *server("refusals", "--copies", "1000"), megabytes=150)
+    assert run.json["summary"]["calls"] > 10_000
 
 
 def test_slow_pages_count_as_endless():

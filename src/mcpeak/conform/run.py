@@ -179,12 +179,13 @@ class Run:
                 await self._revive()
             if error := await self._attempt(each):
                 session.fatal |= self._forget_spoilt()
-                survived = False
+                survived, is_hang = False, isinstance(error, CallTimeout)
                 try:
-                    survived = await self._revive(error)
+                    # The first hang makes a finding, so the server gets the whole timeout again.
+                    survived = await self._revive(briefly=bool(self._hangs) and is_hang)
                 finally:
                     self._lost(each, error, survived=survived)
-                self._hangs += isinstance(error, CallTimeout) and not survived
+                self._hangs += is_hang and not survived
                 if self._hangs == _MOST_HANGS:
                     raise ServerGone(f"{_MOST_HANGS} earlier probes hung the server")
 
@@ -202,7 +203,8 @@ class Run:
         errors = await all_or_none(map(attempt, probes))
         self.session.alone = True
         failed = {each: error for each, error in zip(probes, errors, strict=True) if error}
-        if failed and not await self._revive(*failed.values()):
+        hung = any(isinstance(error, CallTimeout) for error in errors)
+        if failed and not await self._revive(briefly=hung):
             self._forget_spoilt()
             return list(failed)
         for each, error in failed.items():
@@ -231,12 +233,11 @@ class Run:
             self._check(requirement, "passed")
         return None
 
-    async def _revive(self, *errors: WireError) -> bool:
+    async def _revive(self, *, briefly: bool = False) -> bool:
         """Whether the server was still answering. If not, it is started anew."""
         session = self.session
-        has_had_time = any(isinstance(error, CallTimeout) for error in errors)
         try:
-            await session.barrier(timeout=GRACE_SECONDS if has_had_time else None)
+            await session.barrier(timeout=GRACE_SECONDS if briefly else None)
         except WireError:
             await restart(session)
             return False

@@ -16,15 +16,11 @@ _ENDINGS = {"passed": "passed", "failed": "failed", "incomplete": "was incomplet
 
 
 def write_reports(
-    report: Report,
-    settings: Settings,
-    formats: tuple[str, ...] = FORMATS,
-    *,
-    junit: Callable[[], bytes] | None = None,
+    report: Report, settings: Settings, *, junit: Callable[[], bytes] | None = None
 ) -> None:
     """A file that cannot be written costs none of the others. `junit` renders in place of ours."""
     failures = []
-    for name in formats:
+    for name in FORMATS:
         if path := getattr(settings, name):
             render = getattr(import_module(f"mcpeak.report.{name}"), f"render_{name}")
             try:

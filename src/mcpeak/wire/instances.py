@@ -5,6 +5,7 @@ from __future__ import annotations
 import asyncio
 import socket
 from collections.abc import Awaitable, Callable
+from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
 
 from msgspec.structs import replace
@@ -13,6 +14,9 @@ from mcpeak.errors import LaunchFailed, ServerExited, UsageError
 from mcpeak.wire.process import Process
 from mcpeak.wire.spawn import Launch, launch_of
 from mcpeak.wire.target import PORT_PLACEHOLDER, Target, port_of
+
+if TYPE_CHECKING:
+    from mcpeak.wire.endpoint import Endpoint
 
 Starter = Callable[[Launch], Awaitable[Process]]
 
@@ -31,6 +35,12 @@ class Instance:
         self.process: Process | None = None
         self._target = target
         self._start = start
+        self._endpoint: Endpoint | None = None
+
+    @property
+    def endpoint(self) -> Endpoint:
+        assert self._endpoint, "the instance has not been started"
+        return self._endpoint
 
     def _fill(self, text: str) -> str:
         return text if self.port is None else text.replace(PORT_PLACEHOLDER, str(self.port))
@@ -39,7 +49,7 @@ class Instance:
         if self._target.command and (self.process is None or self.process.status is not None):
             await self.stop(patient=False)
             await self._launch(isolated)
-        if self.process is None and not hasattr(self, "endpoint"):
+        if self._endpoint is None:
             self._connect(None)
 
     async def _launch(self, isolated: bool) -> None:
@@ -72,11 +82,11 @@ class Instance:
         from mcpeak.wire.endpoint import Endpoint
 
         fresh = Endpoint(self.url, self._target, unix_socket)
-        if hasattr(self, "endpoint"):
+        if self._endpoint:
             # Open clients keep the endpoint, and must reach the restarted server through it.
-            self.endpoint.session = fresh.session
+            self._endpoint.session = fresh.session
         else:
-            self.endpoint: Endpoint = fresh
+            self._endpoint = fresh
 
     async def _listens(self, unix_socket: str | None) -> bool:
         port = port_of(self.url)
@@ -94,8 +104,8 @@ class Instance:
     async def stop(self, *, patient: bool = True) -> None:
         process, self.process = self.process, None
         try:
-            if hasattr(self, "endpoint"):
-                await self.endpoint.session.close()
+            if self._endpoint:
+                await self._endpoint.session.close()
         finally:
             if process:
                 await process.stop(patient=patient)

@@ -2,7 +2,8 @@
 
 asyncio's own pipe transports allocate 256 KiB for every read, which costs more than a small
 call does. `on_read` gets each chunk, and an empty one at the end of the input. `is_clogged`
-turns true once more than the limit waits for a peer that does not read.
+turns true once more than the limit waits for a peer that does not read. `write_error` is why a
+file took no more, such as a full disk.
 """
 
 from __future__ import annotations
@@ -24,6 +25,8 @@ _CHUNK_BYTES = 64 * 1024
 
 
 class PolledPipes:
+    write_error = None
+
     def __init__(self, source: IO[bytes], sink: IO[bytes], on_read: Callable[[bytes], None]):
         self._loop = asyncio.get_running_loop()
         self._sink = sink
@@ -123,6 +126,7 @@ class ThreadedPipes:
         self._queue: SimpleQueue[bytes | None] = SimpleQueue()
         self._queued = self._written = 0
         self.is_clogged = False
+        self.write_error: OSError | None = None
         threading.Thread(target=self._read, args=(source.fileno(),), daemon=True).start()
         threading.Thread(target=self._write, args=(sink,), daemon=True).start()
 
@@ -141,11 +145,16 @@ class ThreadedPipes:
             self._on_read(chunk)
 
     def _write(self, sink: IO[bytes]) -> None:
-        with sink:
+        # Closing tries once more to write what could not be written.
+        with contextlib.suppress(OSError), sink:
             while (data := self._queue.get()) is not None:
-                with contextlib.suppress(OSError, ValueError):
+                try:
                     sink.write(data)
                     sink.flush()
+                except (BrokenPipeError, ValueError):
+                    pass
+                except OSError as error:
+                    self.write_error = error
                 self._written += len(data)
 
     def read_rest(self) -> None:

@@ -7,7 +7,7 @@ import os
 from typing import IO
 
 from mcpeak import limits
-from mcpeak.errors import LimitExceeded
+from mcpeak.errors import FileError, LimitExceeded
 from mcpeak.wire.framing import LineReader
 from mcpeak.wire.messages import INVALID_REQUEST
 from mcpeak.wire.pipes import open_pipes
@@ -83,6 +83,8 @@ class _StdioFront(Outlet):
             self._conversation.wind_down()
             await self._conversation.settled()
             await self._drain()
+            if error := self._pipes.write_error:
+                raise FileError(f"Cannot write the output: {error.strerror}.")
             return not self._is_cut
         finally:
             self._conversation.close()
