@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+from mcpeak.schema.walk import pointer_token
 from mcpeak.values import JsonPath, first_few, shorten
 
 _SHOWN = 5
@@ -11,7 +12,7 @@ _SHOWN = 5
 
 def pointer(field: str, path: JsonPath) -> str:
     """A JSON pointer into the tool's definition."""
-    steps = (str(step)[:200].replace("~", "~0").replace("/", "~1") for step in (field, *path))
+    steps = (pointer_token(str(step)[:200]) for step in (field, *path))
     return shorten("/" + "/".join(steps), 400)
 
 
