@@ -161,3 +161,10 @@ def test_check_reports_the_eval_at_tier_2_and_blocks_at_tier_3(tmp_path, evaluat
         (0, True),
         (1, True),
     ]
+
+
+def test_the_offline_model_leaves_no_telemetry(evaluate, tmp_path):
+    (home := tmp_path / "own").mkdir()
+    env = {"HOME": home, "TMPDIR": home, "XDG_CACHE_HOME": None, "ORT_DISABLE_TELEMETRY": None}
+    assert evaluate(env=env).status == 0
+    assert [path for path in home.rglob("*") if path.is_file()] == []

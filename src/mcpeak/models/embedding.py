@@ -8,7 +8,6 @@ from functools import cache
 from pathlib import Path
 
 import numpy as np
-import onnxruntime
 import tokenizers
 from msgspec import Struct
 from numpy.typing import NDArray
@@ -21,6 +20,9 @@ _FILES = ("tokenizer.json", "onnx/model.onnx")
 _LONGEST_TEXT = 256
 _TOKENS_PER_BATCH = 1024
 
+# Both libraries read these as they are imported. onnxruntime would keep a device id and events.
+os.environ.update(ORT_DISABLE_TELEMETRY="1", HF_HUB_DISABLE_TELEMETRY="1")
+
 
 class Embedded(Struct):
     """A text's unit vector, and those of its tokens without the opening and closing marks."""
@@ -32,6 +34,8 @@ class Embedded(Struct):
 
 class Embedder:
     def __init__(self, tokenizer_file: str, model_file: str) -> None:
+        import onnxruntime
+
         tokenizer = tokenizers.Tokenizer.from_file(tokenizer_file)
         tokenizer.padding = None
         tokenizer.truncation = tokenizers.Truncation(max_length=_LONGEST_TEXT)
