@@ -5,7 +5,8 @@ from __future__ import annotations
 import os
 
 from mcpeak.api.judging import examine
-from mcpeak.errors import LaunchFailed, UsageError
+from mcpeak.api.listings import require_whole_lists
+from mcpeak.errors import UsageError
 from mcpeak.formats.cases import Case, load_cases
 from mcpeak.formats.catalog import Catalog
 from mcpeak.formats.files import write_file
@@ -14,7 +15,6 @@ from mcpeak.masking import Masker
 from mcpeak.optimize import plan
 from mcpeak.options.optimize import OptimizeOptions
 from mcpeak.options.settings import Settings
-from mcpeak.probing.subject import Subject
 from mcpeak.report.events import Emit
 from mcpeak.values import pretty
 from mcpeak.wire.target import Target
@@ -29,7 +29,8 @@ async def optimize(
     _check(options, target)
     cases = load_cases(options.eval) if options.eval else None
     async with examine(target, settings, emit) as subject:
-        _require_whole_list(subject)
+        require_whole_lists(subject)
+        _require_distinct_names(subject.catalog)
     subject.ledger.progress("optimize")
     overlay = await optimize_catalog(subject.catalog, settings, cases, subject.ledger.masker)
     if options.out:
@@ -69,12 +70,7 @@ def _check(options: OptimizeOptions, target: Target) -> None:
         raise UsageError(f"--out would replace {options.out}, which this run reads.")
 
 
-def _require_whole_list(subject: Subject) -> None:
-    listing = subject.listings.get("tools")
-    if listing and listing.refusal:
-        raise LaunchFailed(f"The server refused to list its tools: {listing.refusal.describe()}")
-    if listing and listing.endless:
-        raise LaunchFailed("The server's list of tools never ends.")
-    names = [tool["name"] for tool in subject.catalog.tools]
+def _require_distinct_names(catalog: Catalog) -> None:
+    names = [tool["name"] for tool in catalog.tools]
     if len(set(names)) < len(names):
         raise UsageError("Two tools have the same name.", hint="mcpeak lint shows which.")
