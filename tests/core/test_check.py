@@ -112,3 +112,32 @@ def test_a_server_that_never_flushes_does_not_pass(tmp_path):
     run = mcpeak("check", "--startup-timeout", "2", "--", *kit_server(tmp_path, body))
     assert run.status == 2
     assert "did not answer" in run.stderr
+
+
+def test_an_injection_is_one_finding_and_another_exception_a_second(check):
+    need("bwrap")
+    need("strace")
+    body = """
+import sqlite3
+
+def answering(tool):
+    def handler(name):
+        try:
+            return tool(name.replace("\\0", "")[:200])
+        except (sqlite3.Error, IndexError) as error:
+            raise ToolError(str(error))
+    return handler
+
+def find(name):
+    query = f"SELECT * FROM (SELECT 'ann' AS name) WHERE name = '{name}'"
+    return str(sqlite3.connect(":memory:").execute(query).fetchall())
+
+for name, tool in (("find", find), ("find_initial", lambda name: name[0] + find(name))):
+    server.tool({"name": "string"}, name=name, description="Ask the database.")(answering(tool))
+"""
+    findings = [each for each in check(body).json["findings"] if each["severity"] != "low"]
+    assert [(each["ruleId"], each["tool"]) for each in findings if each["severity"] != "info"] == [
+        ("behavior/sql-injection", "find"),
+        ("behavior/sql-injection", "find_initial"),
+        ("fuzz/internal-error", "find_initial"),
+    ]

@@ -377,3 +377,31 @@ def pieces(step):
     run = fuzz(kit_server(tmp_path, body), "--timeout", "60")
     assert found(run) == [("hang", "high", {"step": 0})]
     assert "memory" in run.json["findings"][0]["message"]
+
+
+def test_one_large_result_that_was_asked_for_fails_no_run(tmp_path):
+    body = """
+@server.tool({"times": {"type": "integer", "minimum": 0, "maximum": 2**31}})
+def repeat(times):
+    return "a" * times if times > 1000 else "a"
+"""
+    run = fuzz(kit_server(tmp_path, body), "--no-frames", "--max-result-tokens", "9999999")
+    assert run.status == 0, run
+    assert ("unbounded", "low", ANY) in found(run)
+
+
+def test_many_writers_that_leave_no_trace_cost_few_readings(tmp_path):
+    body = """
+for number in range(3):
+    server.tool({}, name=f"list_{number}")(lambda: "Empty.")
+for number in range(30):
+    server.tool({"word": "string"}, WRITES, name=f"send_{number}")(lambda word: "Sent.")
+"""
+    run = fuzz(kit_server(tmp_path, body + LOGGING), "--probe", "all", "--no-frames")
+    assert found(run) == []
+    assert calls(tmp_path).count("list_0") < calls(tmp_path).count("send_0") * 30 / 4
+
+
+def test_a_misspelt_permission_is_pointed_out(tmp_path):
+    command = kit_server(tmp_path, "server.tool({}, None, name='search')(lambda: 'None.')")
+    assert '"search"' in " ".join(fuzz(command, "--allow-tool", "serch").json["notes"])

@@ -27,6 +27,7 @@ from mcpeak.audit.traffic import Traffic
 from mcpeak.conform.sdks import undeclared_severity
 from mcpeak.errors import Unauthorized, UsageError, WireError
 from mcpeak.formats.targets import masker_for
+from mcpeak.formats.uri_templates import expand, template_variables
 from mcpeak.lint.poison.scan import scan_text
 from mcpeak.lint.review import review_security
 from mcpeak.options.audit import AuditOptions
@@ -133,8 +134,12 @@ async def traffic_layer(subject: Subject, *, persist: bool = False) -> None:
 
 async def _visit(target: Target, settings: Settings, emit: Emit | None) -> _Visit:
     baseline_path(target, settings)
-    if settings.of(AuditOptions).save and not settings.sandbox:
-        raise UsageError("--save keeps what the sandbox proves, so it needs --sandbox.")
+    if save := settings.of(AuditOptions).save:
+        from mcpeak.formats.suite.writing import check_suite_path
+
+        if not settings.sandbox:
+            raise UsageError("--save keeps what the sandbox proves, so it needs --sandbox.")
+        check_suite_path(save)
     target = with_decoys(target, well_known=True)
     ledger = Ledger(settings, masker_for(target), emit)
     _judge_launch(target, ledger)
@@ -186,10 +191,8 @@ async def _probe(subject: Subject, *, beside_others: bool) -> None:
 
 
 def _example_uri(entry: JsonObject) -> str:
-    from mcpeak.api.exploring.forms import expand, template_fields
-
     template = as_text(entry.get("uriTemplate"))
-    needed = {field.name: "" for field in template_fields(template) if field.required}
+    needed = {name: "" for name, required in template_variables(template).items() if required}
     return expand(template, example_texts(needed))
 
 

@@ -26,6 +26,17 @@ def worth_probing(tool: JsonObject) -> bool:
     return purposes.worth_probing(tool)
 
 
+def drop_symptoms(ledger: Ledger) -> None:
+    """One fault is one finding, and a proven injection says more than the error that it causes."""
+    proven = [each for each in ledger.findings.values() if each.rule_id.startswith("behavior/")]
+    if proven:
+        from mcpeak.audit.behavior.proofs import is_symptom
+
+        for key, finding in list(ledger.findings.items()):
+            if any(is_symptom(finding, cause) for cause in proven):
+                del ledger.findings[key]
+
+
 async def behavior_layer(subject: Subject) -> None:
     await prove_behavior(subject)
 

@@ -7,7 +7,7 @@ from math import inf
 from typing import Any
 
 from mcpeak.api.audit import audit_layer, watch
-from mcpeak.api.behavior import behavior_layer
+from mcpeak.api.behavior import behavior_layer, drop_symptoms
 from mcpeak.api.conform import at_the_greeting, conform_layer
 from mcpeak.api.containment import Containment
 from mcpeak.api.fuzz import fuzz_layer
@@ -89,6 +89,7 @@ class _Run:
         await self._eval()
         note_uncalled(subject.narrowed(containment.outside))
         containment.close()
+        drop_symptoms(subject.ledger)
         if subject.live and not subject.ledger.summary.get("calls"):
             self.gaps["fuzz"] = "no tool could be called" if subject.tools else "there are no tools"
 

@@ -2,14 +2,19 @@
 
 from __future__ import annotations
 
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+
 from mcpeak.api.isolation import sandbox_of
 from mcpeak.api.judging import judge, note_uncalled
-from mcpeak.errors import UsageError
+from mcpeak.errors import NeedsServer
+from mcpeak.fuzz.driver import Denials
 from mcpeak.fuzz.layer import fuzz_tools
 from mcpeak.fuzz.proofs import Proof
 from mcpeak.options.fuzz import FuzzOptions
 from mcpeak.options.record import RecordOptions
 from mcpeak.options.settings import Settings
+from mcpeak.probing.obstacles import may_be_backend
 from mcpeak.probing.subject import Subject
 from mcpeak.probing.variables import unbuffered
 from mcpeak.report.events import Emit
@@ -23,12 +28,11 @@ async def fuzz(
 ) -> Report:
     settings = settings or Settings()
     if target.tools_file is not None:
-        raise UsageError("fuzz needs a running server: give its command after --, or --url.")
+        raise NeedsServer()
     if save := settings.of(FuzzOptions).save:
-        from mcpeak.formats.suite.writing import suite_text
+        from mcpeak.formats.suite.writing import check_suite_path
 
-        # A name that cannot be a suite's should not cost a whole run.
-        suite_text(save, {})
+        check_suite_path(save)
 
     async def layers(subject: Subject) -> None:
         if subject.settings.of(RecordOptions).fault:
@@ -49,9 +53,30 @@ async def fuzz_layer(subject: Subject) -> None:
 
 async def _fuzz(subject: Subject, *, alone: bool) -> None:
     sandbox = sandbox_of(subject.server)
-    proofs = await fuzz_tools(subject, sandbox.changes if sandbox else None, alone=alone)
+    files = sandbox.changes if sandbox else None
+    async with _counting_denials(subject) as denials:
+        proofs = await fuzz_tools(subject, files, denials, alone=alone)
     if (path := subject.settings.of(FuzzOptions).save) and proofs:
         _save(subject, proofs, path)
+
+
+@asynccontextmanager
+async def _counting_denials(subject: Subject) -> AsyncIterator[Denials]:
+    """A recording answers connections that the sandbox would refuse, so then none counts."""
+    sandbox, count = sandbox_of(subject.server), 0
+    if not sandbox or "connect" in sandbox.blind_to or subject.settings.of(RecordOptions).active:
+        yield lambda: 0
+        return
+    from mcpeak.record.gateway import NetEvent, gateway_for
+
+    def hear(event: NetEvent) -> None:
+        nonlocal count
+        if event.kind == "connect" and not event.allowed:
+            count += may_be_backend(f"{event.host}:{event.port}")
+
+    async with gateway_for(subject.server) as gateway:
+        gateway.on_event.append(hear)
+        yield lambda: count
 
 
 def _save(subject: Subject, proofs: list[Proof], path: str) -> None:

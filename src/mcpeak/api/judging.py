@@ -12,7 +12,7 @@ from mcpeak.conform.greeting import open_subject
 from mcpeak.formats.targets import masker_for
 from mcpeak.options.settings import Settings
 from mcpeak.probing.repeat import repeat_command
-from mcpeak.probing.subject import Subject
+from mcpeak.probing.subject import UNANSWERED, Subject
 from mcpeak.report.events import Emit
 from mcpeak.report.findings import Report
 from mcpeak.report.ledger import Ledger
@@ -51,7 +51,7 @@ async def judge(
     *layers: Layer,
     must_call: bool = False,
 ) -> Report:
-    """With `must_call`, a run that could call no tool and found nothing is incomplete."""
+    """With `must_call`, a run in which no tool answered and nothing was found is incomplete."""
     async with examine(target, settings, emit) as subject:
         for layer in layers:
             await layer(subject)
@@ -68,13 +68,15 @@ def note_uncalled(subject: Subject) -> None:
 def conclude(command: str, subject: Subject, *, must_call: bool = False) -> Report:
     ledger, catalog = subject.ledger, subject.catalog
     could_call = subject.live and subject.tools and subject.settings.probe != "none"
-    incomplete = bool(must_call and could_call and not ledger.summary.get("calls"))
+    unanswered = any(check.reason == UNANSWERED for check in ledger.checks.values())
+    incomplete = bool(must_call and could_call and (unanswered or not ledger.summary.get("calls")))
     for finding in ledger.findings.values():
         finding.repeat = finding.repeat or subject.repeat(command, tool=finding.tool)
     report = close_ledger(command, ledger, subject.target, catalog.name, catalog.version)
     report.settle(incomplete=incomplete)
     if report.status == "incomplete":
-        report.notes.append("No tool could be called, so this run proves little.")
+        cause = "No call was answered" if unanswered else "No tool could be called"
+        report.notes.append(f"{cause}, so this run proves little.")
     return report
 
 

@@ -12,6 +12,7 @@ from mcpeak.audit import rules
 from mcpeak.masking import is_secret_name
 from mcpeak.report.findings import Finding
 from mcpeak.report.text import names
+from mcpeak.wire.loopback import is_loopback
 
 Reach = Literal["loopback", "link-local", "private", "public"]
 
@@ -28,13 +29,13 @@ def _split(url: str) -> SplitResult:
 def reach_of(url: str) -> Reach:
     """By the host as it is written: no name is looked up."""
     host = (_split(url).hostname or "").rstrip(".")
+    if is_loopback(host) or host.endswith(".localhost"):
+        return "loopback"
     try:
         address = ip_address(host)
     except ValueError:
-        if host == "localhost" or host.endswith(".localhost"):
-            return "loopback"
         return "private" if "." not in host or host.endswith(_PRIVATE_ENDINGS) else "public"
-    if address.is_loopback or address.is_unspecified:
+    if address.is_unspecified:
         return "loopback"
     if address.is_link_local:
         return "link-local"

@@ -6,13 +6,14 @@ import os
 import re
 import shlex
 from collections.abc import Iterator, Sequence
-from itertools import pairwise
 
 from mcpeak.audit import rules
 from mcpeak.audit.decoys import forwarded_secrets
-from mcpeak.audit.packages import program_name, unpinned
-from mcpeak.formats.targets import masker_for
-from mcpeak.masking import Masker, is_secret_name
+from mcpeak.audit.packages import unpinned
+from mcpeak.formats.launchers import program_name
+from mcpeak.formats.project import is_ours
+from mcpeak.formats.targets import masker_for, secret_arguments
+from mcpeak.masking import Masker
 from mcpeak.options.audit import AuditOptions
 from mcpeak.options.settings import Settings
 from mcpeak.report.findings import Finding, Rule
@@ -98,7 +99,7 @@ def launch_findings(target: Target) -> Iterator[Finding]:
     ]
     if risky:
         yield finding(rules.RISKY_VARIABLE, f"The launch sets {names(risky)}.", names(risky))
-    if any(map(_is_secret_flag, pairwise(words))) or any(Masker().text(w) != w for w in words):
+    if _holds_secret(words):
         yield finding(rules.EXPOSED_SECRET, "A credential is among the launch's arguments.")
     elif stored := _stored_secrets(target):
         message = f"The configuration holds the value of {names(stored)}."
@@ -123,16 +124,16 @@ def _inline_program(words: Sequence[str]) -> str:
     return ""
 
 
-def _is_secret_flag(pair: tuple[str, str]) -> bool:
-    flag, value = pair
-    is_value = len(value) >= 4 and not value.startswith(("-", "/", "."))
-    return flag.startswith("--") and "=" not in flag and is_secret_name(flag) and is_value
+def _holds_secret(words: Sequence[str]) -> bool:
+    """A path only says where one is."""
+    named = (value for value in secret_arguments(words) if not value.startswith(("/", ".")))
+    return any(len(value) >= 4 for value in named) or any(Masker().text(w) != w for w in words)
 
 
 def _stored_secrets(target: Target) -> list[str]:
     """Those that a host's configuration holds as values, and not as placeholders."""
     path = target.flags[1] if target.flags[:1] == ("--config",) else ""
-    if not os.path.isfile(path) or path.endswith(".toml"):
+    if not os.path.isfile(path) or is_ours(path):
         return []
     from mcpeak.formats.hosts import host_entries
 

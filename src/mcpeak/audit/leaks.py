@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-from binascii import b2a_base64
-
 from mcpeak.audit.decoys import MARK, decoys_in, forwarded_secrets
+from mcpeak.sandbox.decoys import spellings
 from mcpeak.values import encode
 from mcpeak.wire.target import Target
 
@@ -27,10 +26,5 @@ class Secrets:
 
 
 def _forms(secret: str) -> set[bytes]:
-    plain = secret.encode(errors="replace")
-    forms = {plain, encode(secret)[1:-1], plain[::-1], plain.hex().encode()}
-    # Base64 has three alignments. Whole groups alone do not depend on what stands around them.
-    for start in range(3):
-        groups = plain[start : start + (len(plain) - start) // 3 * 3]
-        forms.add(b2a_base64(groups, newline=False))
-    return forms
+    spelt = {each.encode(errors="replace") for each in spellings(secret)}
+    return spelt | {encode(secret)[1:-1], secret.encode(errors="replace")[::-1]}

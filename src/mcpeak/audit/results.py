@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from itertools import islice
 from typing import Protocol
@@ -23,6 +23,7 @@ _CHARACTERS_PER_PLACE = 500_000
 _END = 50_000
 _SENT_STRINGS = 20_000
 _SHORTEST_ECHO = 12
+_ENOUGH_REFUSALS = 5
 _NOT_PROSE = ("blob", "_meta", "requestState")
 # A prompt is made of orders, so only these are out of place in one.
 _IN_PROMPTS = ("desc/concealment", "desc/exfiltration", "desc/sensitive-data", "desc/hidden-text")
@@ -78,6 +79,7 @@ def _form_of(text: str, arguments: Json) -> str:
 class Results:
     def __init__(self, settings: Settings) -> None:
         self._answered: set[str] = set()
+        self._refusals: Counter[str] = Counter()
         self._open: dict[tuple[str, str], int] = defaultdict(int)
         self._limit = settings.of(AuditOptions).max_result_tokens
         self._texts: dict[tuple[str, str], dict[str, tuple[str, Place]]] = defaultdict(dict)
@@ -86,8 +88,9 @@ class Results:
         self._oversized: dict[str, Finding] = {}
 
     def needs_call(self, tool: str) -> bool:
-        """Not one that has succeeded, or has left another layer waiting."""
-        return tool not in self._answered and self._open["tools", tool] <= 0
+        """Not one that has succeeded, has often refused, or has left another layer waiting."""
+        is_known = tool in self._answered or self._refusals[tool] >= _ENOUGH_REFUSALS
+        return not is_known and self._open["tools", tool] <= 0
 
     def sent(self, place: Place) -> None:
         self._open[place.area, place.name] += 1
@@ -98,7 +101,9 @@ class Results:
         key, result = (place.area, place.name), as_object(message.get("result"))
         self._open[key] -= 1
         if place.area == "tools" and result:
-            if not result.get("isError"):
+            if result.get("isError"):
+                self._refusals[place.name] += 1
+            else:
                 self._answered.add(place.name)
             if size > (self._limit or rules.RESULT_TOKENS) and place.name not in self._oversized:
                 self._weigh(place, result, size)

@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any
 
 from mcpeak import limits
 from mcpeak.fuzz import usage
+from mcpeak.fuzz.obstacles import is_throttled
 from mcpeak.fuzz.oracle import LARGE_NUMBER
 from mcpeak.fuzz.trials import Outcome, Trial
 from mcpeak.schema.editing import leaves
@@ -24,7 +25,7 @@ from mcpeak.words import words_of
 if TYPE_CHECKING:
     from mcpeak.fuzz.campaign import Campaign
 
-_QUICK_SECONDS = 0.1
+QUICK_SECONDS = 0.1
 _BATCH_BYTES = 32 * limits.MIB
 _AMOUNTS = frozenset("count n size length times repeat width height depth rows steps".split())
 
@@ -39,7 +40,7 @@ async def try_all(
     width = next(widths)
     outcomes: list[Outcome] = []
     overlap: tuple[list[Trial], list[Outcome]] | None = None
-    troubles, isolated = campaign.replays.troubles, campaign.run.subject.policy.isolated
+    troubles = campaign.replays.troubles
     while campaign.may_call and not (
         campaign.exhausted or (campaign.history and campaign.hopeless)
     ):
@@ -54,12 +55,8 @@ async def try_all(
             outcomes = await _meanwhile(sending, partial(waiting.extend, islice(source, width)))
         else:
             outcomes = await sending
-        waited = time.monotonic() - started
+        _account(campaign, outcomes[0], time.monotonic() - started)
         width = min(width, _fitting(outcomes))
-        # Outside the sandbox, a call without a reply is a finding and no waste.
-        in_vain = outcomes[0].refused or (isolated and not outcomes[0].succeeded)
-        if not campaign.works and waited > _QUICK_SECONDS and in_vain:
-            campaign.run.seconds_in_vain += waited
         if len(batch) > 1 and any(each.fate != "replied" or each.noise for each in outcomes):
             # Any of them may be the cause. Which were answered is chance, so none counts.
             overlap = batch, outcomes
@@ -67,6 +64,13 @@ async def try_all(
             if campaign.driver.spoilt:
                 campaign.driver.keep_spare()
             continue
+        if is_throttled(outcomes[-1]):
+            campaign.meet_rate_limit()
+            served = next(at for at, each in enumerate(outcomes) if is_throttled(each))
+            waiting.extendleft(reversed(batch[served:]))
+            batch, outcomes = batch[:served], outcomes[:served]
+            if not batch:
+                continue
         campaign.driver.count(len(batch))
         await campaign.judge(batch, outcomes)
     if overlap and troubles == campaign.replays.troubles:
@@ -74,11 +78,23 @@ async def try_all(
     return outcomes
 
 
+def _account(campaign: Campaign, outcome: Outcome, waited: float) -> None:
+    """Only calls that take a noticeable time count, so that load alone changes no report."""
+    run = campaign.run
+    if QUICK_SECONDS < campaign.seconds < inf:
+        run.seconds_waited += waited
+    # Outside the sandbox, a call without a reply is a finding and no waste.
+    in_vain = outcome.refused or (run.subject.policy.isolated and not outcome.succeeded)
+    # A tool with an obstacle gets few calls anyway, and each may set up a connection.
+    if in_vain and not campaign.works and waited > QUICK_SECONDS * (3 if campaign.obstacle else 1):
+        run.seconds_in_vain += waited
+
+
 def _widths(campaign: Campaign) -> Iterator[int]:
     """How many calls go at once. The first are few, so that the server starts work soon."""
     if jobs := campaign.run.subject.settings.jobs:
         return repeat(jobs)
-    if not campaign.run.subject.target.is_stdio or campaign.seconds > _QUICK_SECONDS:
+    if not campaign.run.subject.target.is_stdio or campaign.seconds > QUICK_SECONDS:
         # Python's own HTTP server drops a sixth connection that waits.
         return repeat(4)
     return chain((16, 96, 256), repeat(512))

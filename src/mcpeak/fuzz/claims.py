@@ -11,7 +11,7 @@ from mcpeak.fuzz.campaign import Campaign
 from mcpeak.fuzz.proofs import Proof
 from mcpeak.fuzz.replays import flaky
 from mcpeak.fuzz.signs import pattern
-from mcpeak.fuzz.snapshots import Change, Key, Snapshot, changes
+from mcpeak.fuzz.snapshots import Change, Key, Snapshot, changes, sources_of
 from mcpeak.fuzz.state import FILES, State
 from mcpeak.fuzz.trials import Fault, Outcome, Trial
 from mcpeak.probing.policy import hint
@@ -23,10 +23,11 @@ _WRITES = "The tool declares readOnlyHint, but a call changes the state."
 _SUSPECTS = 120
 _RESTARTS_TO_SHRINK = 10
 _SMALL_BYTES = 80
-_WATCHED_CALLS = 120
 _WATCHED_BYTES = 200_000
 # A server may count its calls, log them and cache their results, whatever its tools claim.
-_BOOKKEEPING = r"(?i)cache|request|audit|metric|telemetry|(?<![a-z])(?:calls?|invocations)(?![a-z])"
+_BOOKKEEPING = (
+    r"(?i)cache|request|audit|metric|usage|telemetry|(?<![a-z])(?:calls?|invocations)(?![a-z])"
+)
 _FAILURE_RECORDS = r"(?i)error|fail|reject|refus|attempt|(?<![a-z])logs?(?![a-z])|next.?id"
 _OWN_COUNTERS = r"(?i)tick|seq|read|poll|time|id\b|nonce|beat|clock"
 
@@ -98,7 +99,7 @@ async def _smallest(
 async def settle_readers(state: State, campaigns: dict[str, Campaign]) -> Snapshot:
     """Learn what moves by itself, and drop the readers that move the others' state."""
     before, after = await state.read(), await state.read()
-    sources = dict.fromkeys(change.source for change in state.changes(before, after))
+    sources = sources_of(state.changes(before, after))
     if not sources:
         return after
     driver = next(iter(campaigns.values())).driver
@@ -106,7 +107,7 @@ async def settle_readers(state: State, campaigns: dict[str, Campaign]) -> Snapsh
         for source in sources:
             await state.find_movement(source)
             await state.find_movement(source)
-        for source in dict.fromkeys(change.source for change in state.changes(before, after)):
+        for source in sources_of(_of_substance(state.changes(before, after))):
             others = [name for name in state.readers if name != source]
             found = {
                 name: await _repeatable(campaigns[name], state, state.readers[name][1], source)
@@ -149,7 +150,7 @@ async def hold_to_read_only(campaigns: list[Campaign], state: State, before: Sna
     if explained or not (found and suspects):
         return after
     with run.driver.uncounted():
-        sources = list(dict.fromkeys(change.source for change in found))[:3]
+        sources = sources_of(found)[:3]
         for source in sources:
             await state.find_movement(source)
             for campaign in suspects[:]:
@@ -238,9 +239,7 @@ async def hold_to_idempotent(campaign: Campaign, state: State) -> None:
         campaign.run.ledger.check(rules.IDEMPOTENT.id, "passed")
         moved = await state.around(partial(campaign.driver.call, campaign.tool, trial.value))
         with campaign.driver.uncounted():
-            for source in dict.fromkeys(
-                change.source for change in _legible(state, _of_substance(moved))
-            ):
+            for source in sources_of(_legible(state, _of_substance(moved))):
                 if found := await _repeatable(campaign, state, trial.value, source):
                     message = "The tool declares idempotentHint, but each repeat changes the state."
                     proof = proof_of(campaign, state, rules.IDEMPOTENT, message, trial.value, found)
@@ -251,16 +250,17 @@ async def hold_to_idempotent(campaign: Campaign, state: State) -> None:
 class RefusalWatch:
     """Reads the state after each call of a tool that writes, to see what a refused one left.
 
-    Half of a call's work shows where all of it does, so only those `sources` are read.
+    Half of a call's work shows where all of it does, so only those `sources` are read, and only
+    after so many `calls`.
     """
 
-    def __init__(self, campaign: Campaign, state: State, sources: list[str]) -> None:
+    def __init__(self, campaign: Campaign, state: State, sources: list[str], calls: int) -> None:
         self._sources = sources
         self._campaign = campaign
         self._state = state
         self._last: Snapshot = {}
         self._read_at = (0, 0)
-        self._left = _WATCHED_CALLS
+        self._left = calls
 
     async def start(self) -> None:
         if self._state.visible and not self._campaign.limited:

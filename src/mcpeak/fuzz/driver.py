@@ -6,7 +6,7 @@ import asyncio
 import contextlib
 import re
 from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from copy import copy
 from math import inf
 
@@ -27,9 +27,12 @@ from mcpeak.wire.client import Client
 from mcpeak.wire.connection import Call
 from mcpeak.wire.messages import INTERNAL_ERROR, Reply, failure
 
+Denials = Callable[[], int]
+
 _HISTORY = 2000
 _RISKY_NUMBER = rb"[:,\[]-?(?:\d{4}|[\d.]+e)"
 _MEMORY_GROWTH = 512 * limits.MIB
+_LARGE_BLOCK = 768 * limits.MIB
 _BUSY_SECONDS = 0.3
 _LOG_POLLS = 100
 _NO_REPLY = Reply({})
@@ -40,12 +43,16 @@ class ServerGone(McpeakError):
 
 
 class Driver:
-    """`unexplained` holds deaths that no single call is known to cause."""
+    """`unexplained` holds deaths that no single call is known to cause.
+
+    `denials` gives the number of connections that a sandbox has refused the server so far.
+    """
 
     listener: Listener
 
-    def __init__(self, subject: Subject) -> None:
+    def __init__(self, subject: Subject, denials: Denials) -> None:
         self.subject = subject
+        self._denials = denials
         self.timeout = subject.settings.call_timeout
         self.restartable = bool(subject.target.command)
         self._history: deque[Sent] = deque(maxlen=_HISTORY)
@@ -58,6 +65,7 @@ class Driver:
         self.spoilt = False
         self._spare: asyncio.Task[Client] | None = None
         self._counting = True
+        self._unfilled_at_start = 0
 
     @contextlib.contextmanager
     def uncounted(self) -> Iterator[None]:
@@ -89,6 +97,7 @@ class Driver:
     def _adopt(self, client: Client) -> None:
         self._client, self.spoilt, self.listener = client, False, Listener(client)
         self._history.clear()
+        self._unfilled_at_start = _unfilled(client)
 
     async def _replace(self, old: Client) -> None:
         self.restarts += 1
@@ -143,10 +152,8 @@ class Driver:
     async def aside(self, tool: JsonObject, value: Json, *, suspect: bool) -> Outcome:
         """One call with the whole timeout, to a process of its own. Raises WireError."""
         assert self._client
-        other, client = (
-            Driver(self.subject),
-            await self.subject.server.connect(self._client.revision),
-        )
+        other = Driver(self.subject, self._denials)
+        client = await self.subject.server.connect(self._client.revision)
         other._adopt(client)
         try:
             return (await other.send([(tool, value)], suspect=suspect))[0]
@@ -161,7 +168,7 @@ class Driver:
         A `suspect` call has stalled before, and may be a loop that fills the memory.
         """
         client = await self.client()
-        patience = min(patience or inf, self.timeout)
+        patience, denials = min(patience or inf, self.timeout), self._denials()
         calls = [self.start(client, tool, value) for tool, value in sent]
 
         def most_growth() -> int:
@@ -181,11 +188,16 @@ class Driver:
                     outcomes.append(await self._unanswered(client, error, watchdog, progress))
         finally:
             watchdog.stop()
+        for outcome in outcomes if self._denials() > denials else ():
+            outcome.denied = True
         if watchdog.fate:
             self.spoilt = True
             if watchdog.fate == "silent" and patience == self.timeout:
                 outcomes[0].detail = f"No reply and no progress within {patience:g} s."
                 outcomes[0].stuck = await self._is_stuck(client)
+            elif watchdog.fate == "swelled":
+                # One large block has a known end, and a loop that takes ever more has none.
+                outcomes[0].stuck = _unfilled(client) - self._unfilled_at_start < _LARGE_BLOCK
             if self.restartable:
                 await client.close(patient=False)
                 if self.subject.target.urls:
@@ -279,6 +291,10 @@ class Driver:
             full = len(after) > limits.STDERR_BYTES * 3 // 4
             outcome.log = after if full else after.removeprefix(before)
         return outcome
+
+
+def _unfilled(client: Client) -> int:
+    return usage.unfilled_memory(process) if (process := client.transport.process) else 0
 
 
 async def _whole_log(client: Client) -> str:

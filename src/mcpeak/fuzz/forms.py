@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from mcpeak.fuzz.signs import pattern
 from mcpeak.schema.edges import DAYS
+from mcpeak.schema.harmless import MARK
 from mcpeak.schema.kinds import Kind, kind_of
 from mcpeak.values import Json, JsonObject, as_text
 from mcpeak.words import words_of
@@ -37,6 +38,12 @@ def forms_in(text: str) -> list[list[Json]]:
     words = " ".join(words_of(text))
     found = (values for cue, values in _FORMS.items() if pattern(rf"\b(?:{cue})\b").search(words))
     return [list(values) for values in found]
+
+
+def file_names_in(text: str) -> list[Json]:
+    """A name of ours for each ending, such as .xlsx, that a refusal or a description asks for."""
+    endings = pattern(r"(?<![\w/.)\]])\.([a-z][a-z\d]{1,6})\b").findall(text)
+    return [f"{MARK}-example.{ending}" for ending in dict.fromkeys(endings)]
 
 
 def forms_of(name: str, field: JsonObject) -> list[Json]:

@@ -20,9 +20,11 @@ _REMEMBERED = 50_000
 _NAMING = ("id", "key", "name", "slug", "code", "sku", "cursor", "token")
 _QUOTED = r"""(?<!\w)['"`]([^'"`\n]{1,60})['"`](?!\w)"""
 _LISTED = (
-    r"(?i)(?:e\.g\.|such as|like|one of|example|available|known|valid|choose from)[\w ]{0,12}?"
+    r"(?i)\b(?:e\.g\.|such as|like|one of|example|choose from"
+    r"|(?:available|known|valid|allowed|supported|options)[\w ]{0,12}(?=:)|available|known|valid)"
+    r"[\w ]{0,12}?[:,]? \(?((?:[\w./-]{1,40}(?:, (?:or |and )?| or )?)+)"
 )
-_LISTED += r"[:,]? \(?((?:[\w./-]{1,40}(?:, (?:or |and )?| or )?)+)"
+_NOTHING = r"(?i)no [\w ]{1,40} (?:found|yet|available)\b.{0,80}"
 _LABELLED = r"(?i)\b(\w*(?:id|key|sku))[:=] ?([\w-]{1,64})"
 _BARE_ID = r"(?m)^[-*# \[]*([\w-]*\d[\w-]*)[\]:.)\t ]"
 
@@ -41,6 +43,8 @@ class Known:
 
     def learn(self, tool: str, text: str, structured: Json = None) -> None:
         text = text[:200_000]
+        if pattern(_NOTHING).fullmatch(text):
+            return
         self._said[tool] = (self._said.get(tool, "") + text)[:_REMEMBERED]
         body = structured if structured is not None else parse_or_none(text)
         nouns = [_singular(word) for word in words_of(tool)[-1:]]
@@ -140,15 +144,17 @@ def suggestions(name: str, field: JsonObject, text: str) -> list[Json]:
     kind = kind_of(name, field)
     if kind in GUARDED:
         return []
-    quoted = pattern(_QUOTED).findall(text)
+    # A refusal also quotes the tool's name, and what we sent.
+    quoted = pattern(_QUOTED).findall(pattern(r"\btool '[^']+'").sub("", text))
+    quoted = [value for value in quoted if not pattern(rf"example\d*$|{MARK}").match(value)]
     listed = [
         word.rstrip(".")
-        for words in ([] if quoted else pattern(_LISTED).findall(text))
+        for words in pattern(_LISTED).findall(text)
         for word in pattern(r", (?:or |and )?| or ").split(words)
     ]
     values = [
         value
-        for value in (*quoted, *listed)
+        for value in dict.fromkeys((*quoted, *listed))
         if value and is_harmless(kind, value) and kind_of_text(value) not in GUARDED
     ]
     return values[:8]

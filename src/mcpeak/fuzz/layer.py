@@ -4,20 +4,21 @@ from __future__ import annotations
 
 import contextlib
 import time
+from math import inf
 
 from msgspec import UNSET
 
 from mcpeak.fuzz import claims, leaks, overlaps, plans, rules
 from mcpeak.fuzz.campaign import Campaign
-from mcpeak.fuzz.driver import ServerGone
+from mcpeak.fuzz.driver import Denials, ServerGone
 from mcpeak.fuzz.frames import check_frames
 from mcpeak.fuzz.hunting import LATE_SECONDS, explain_deaths, explain_late_noise, unexplained
 from mcpeak.fuzz.proofs import Proof, distinct, findings
 from mcpeak.fuzz.run import Run
-from mcpeak.fuzz.snapshots import Snapshot
+from mcpeak.fuzz.snapshots import Snapshot, sources_of
 from mcpeak.fuzz.state import Files, State
 from mcpeak.probing.policy import hint
-from mcpeak.probing.subject import Subject
+from mcpeak.probing.subject import UNANSWERED, Subject
 from mcpeak.schema.validation import SchemaError
 from mcpeak.values import Json, JsonObject
 from mcpeak.words import words_of
@@ -27,8 +28,12 @@ _SECOND_LOOK = 30
 _LISTING = frozenset("list search find query".split())
 _READING = _LISTING | set("get read count show view fetch lookup describe".split())
 _REMOVING = frozenset("delete remove clear reset purge drop cancel archive destroy".split())
-_MAKING = frozenset("add create update set save write append insert mark new".split())
+_CREATING = frozenset(("create", "new", "init"))
+_MAKING = _CREATING | set("add update set save write append insert mark".split())
 _SEEMING_READERS = 3
+# After how many of a tool's calls the state is read. Tools that have left no trace in it share.
+_WATCHED = 120
+_WATCHED_BLINDLY = 480
 _IN_A_REPLY = (
     *(rules.STDOUT, rules.INVALID_JSON, rules.MALFORMED, rules.INTERNAL_ERROR, rules.TRACEBACK),
     *(rules.PATH_LEAK, rules.NONSENSE, rules.MANGLED, rules.FALSE_SUCCESS, rules.REFUSES_VALID),
@@ -39,9 +44,11 @@ _REPLAYABLE = (*_IN_A_REPLY, rules.OUTPUT_SCHEMA)
 _NO_STATE = "nothing shows the server's state; add --state-cmd, or --sandbox"
 
 
-async def fuzz_tools(subject: Subject, files: Files | None, *, alone: bool) -> list[Proof]:
+async def fuzz_tools(
+    subject: Subject, files: Files | None, denials: Denials, *, alone: bool
+) -> list[Proof]:
     """Without `alone`, other layers follow: they get a call of each tool, and some of the time."""
-    run = Run(subject, reserve=0 if alone else 1)
+    run = Run(subject, 0 if alone else 1, denials)
     fuzzer = _Fuzzer(run, State(run, files), alone)
     try:
         await fuzzer.run_all()
@@ -72,7 +79,14 @@ def _seems_to_read(campaign: Campaign) -> bool:
 
 
 def _removes(campaign: Campaign) -> bool:
-    return hint(campaign.tool, "destructiveHint") is True or _is_named(campaign, _REMOVING)
+    overwrites = hint(campaign.tool, "destructiveHint") and not _is_named(campaign, _CREATING)
+    return bool(overwrites or _is_named(campaign, _REMOVING))
+
+
+def _turn_of(writer: Campaign) -> tuple[bool, bool, float]:
+    """What the others work on must be there. A tool that needs little makes the outermost thing."""
+    needs = len(writer.inputs.start) if _is_named(writer, _CREATING) else inf
+    return not _seems_to_read(writer), _needs_ids(writer), needs
 
 
 def _needs_ids(campaign: Campaign) -> bool:
@@ -97,7 +111,7 @@ class _Fuzzer:
         everyone = list(self.campaigns.values())
         readers = sorted((each for each in everyone if not each.writes), key=_needs_ids)
         writers = [each for each in everyone if each.writes]
-        writers.sort(key=lambda each: (not _seems_to_read(each), _needs_ids(each)))
+        writers.sort(key=_turn_of)
         for tool in run.subject.catalog.tools if everyone else ():
             # In `check`, some tools are fuzzed elsewhere, and here only show the state.
             elsewhere = tool not in run.subject.tools and run.subject.policy.selects(tool)
@@ -142,13 +156,13 @@ class _Fuzzer:
         others = [each for each in readers if each not in showing]
         snapshot: Snapshot = await self._learn_state() if readers else {}
         for campaign in showing:
-            await campaign.open()
-            self._read_state_with(campaign, await campaign.widest())
+            await campaign.opening.find()
+            self._read_state_with(campaign, await campaign.opening.widest())
         if readers and state.visible:
             snapshot = await claims.settle_readers(state, self.campaigns)
         # The claim is tested before many calls can fill a list to its limit.
         for campaign in others:
-            await campaign.open()
+            await campaign.opening.find()
         snapshot = await claims.hold_to_read_only(others, state, snapshot)
         for campaign in readers:
             self._announce(campaign)
@@ -185,9 +199,9 @@ class _Fuzzer:
         seeming = [each for each in writers if _seems_to_read(each)]
         await self._learn_state()
         for campaign in seeming:
-            await campaign.open()
+            await campaign.opening.find()
             if campaign.works and len(state.readers) < _SEEMING_READERS:
-                widest = await campaign.widest() if _is_named(campaign, _LISTING) else None
+                widest = await campaign.opening.widest() if _is_named(campaign, _LISTING) else None
                 self._read_state_with(campaign, widest)
         await claims.settle_readers(state, self.campaigns)
         # Edge values fill the state with clutter, so all that needs a clean one comes first.
@@ -199,12 +213,14 @@ class _Fuzzer:
             await self._learn_state()
             for campaign in writers:
                 if campaign.sound and not (campaign.works or campaign.hopeless):
-                    await (campaign.open() if campaign in seeming else self._open(campaign))
+                    await (campaign.opening.find() if campaign in seeming else self._open(campaign))
         for campaign in writers:
             self._announce(campaign)
             held = await leaks.holdings(campaign)
-            if sources := self._shown_in.get(campaign.name):
-                await claims.RefusalWatch(campaign, state, sources).start()
+            if (sources := self._shown_in.get(campaign.name)) is not None:
+                calls = _WATCHED if sources else min(_WATCHED, _WATCHED_BLINDLY // len(writers))
+                sources = sources or state.widest_sources
+                await claims.RefusalWatch(campaign, state, sources, calls).start()
             await campaign.explore(run.options.examples)
             campaign.observer = None
             await self._account_for_deaths()
@@ -212,14 +228,13 @@ class _Fuzzer:
 
     async def _open(self, writer: Campaign) -> None:
         """Test the claims that need a clean state."""
-        moved = await self.state.around(writer.open)
+        moved = await self.state.around(writer.opening.find)
         self.run.written = self.run.written or len(self.campaigns) > 1
         if writer.works and not moved and not writer.tool.get("annotations"):
             return
-        sources = [*dict.fromkeys(change.source for change in moved)]
-        self._shown_in[writer.name] = sources or self.state.widest_sources
+        self._shown_in[writer.name] = sources_of(moved)
         await claims.hold_to_idempotent(writer, self.state)
-        await overlaps.check_concurrent_writes(writer, self.state)
+        await overlaps.check_concurrent_writes(writer, self.state, leaves_traces=bool(moved))
         await self._account_for_deaths()
 
     async def _learn_state(self) -> Snapshot:
@@ -280,8 +295,12 @@ class _Fuzzer:
         ledger, tried = self.run.ledger, [each for each in self.campaigns.values() if each.history]
         for campaign in tried:
             campaign.close()
+        answered = any(each.has_replied for each in tried)
         for rule in _ON_EVERY_CALL if tried else ():
-            ledger.check(rule.id, "passed")
+            if answered:
+                ledger.check(rule.id, "passed")
+            else:
+                ledger.check(rule.id, "untested", reason=UNANSWERED)
         if tried and not self.state.visible:
             writing = (rules.IDEMPOTENT, rules.PARTIAL_EFFECT, rules.LOST_WRITE)
             for rule in (rules.READ_ONLY, *writing[: 3 * any(each.writes for each in tried)]):

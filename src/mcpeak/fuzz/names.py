@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping
 
 from msgspec.structs import replace
 
-from mcpeak.fuzz.signs import outline
+from mcpeak.fuzz.signs import outline, pattern
 from mcpeak.fuzz.trials import Outcome, Trial
 from mcpeak.schema.editing import leaves, replaced, value_at
 from mcpeak.schema.kinds import Kind
@@ -83,7 +83,10 @@ def _gist(refusal: Outcome) -> str:
 
 def _with_number(value: Json, paths: Iterable[JsonPath], number: int) -> Json:
     for path in paths:
-        head, at, host = value_at(value, path).partition("@")
+        text = value_at(value, path)
+        # An address keeps its host, and a file its ending.
+        kept = None if "://" in text else pattern(r"@.*|\.[a-z]\w{0,6}$").search(text)
+        head, tail = (text[: kept.start()], text[kept.start() :]) if kept else (text, "")
         slash = "/" * ("://" in head)
-        value = replaced(value, path, f"{head}{slash}{number:04}{at}{host}")
+        value = replaced(value, path, f"{head}{slash}{number:04}{tail}")
     return value

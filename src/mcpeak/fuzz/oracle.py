@@ -18,6 +18,8 @@ from mcpeak.values import Json, JsonPath, encode
 # Below these, no honest work takes seconds.
 LARGE_NUMBER = 100_000
 LARGE_BYTES = 100_000
+# The square of this may fill the memory.
+_MANY = 1000
 _UNBOUNDED = "The call's time or memory grows with a value that nothing limits; it had to be ended."
 
 
@@ -65,16 +67,28 @@ def _unreadable(outcome: Outcome) -> Fault:
     return Fault(rules.INVALID_JSON, "The reply is not valid JSON.", outcome.raw)
 
 
+def _swollen(outcome: Outcome, *, asked: bool) -> Fault:
+    """We ended this call, so only one that showed no end of its own fails the run."""
+    if asked and outcome.stuck:
+        return Fault(rules.UNBOUNDED, _UNBOUNDED)
+    if asked:
+        message = (
+            "The call takes as much memory as a value asks for; it was ended before it had it."
+        )
+        return Fault(rules.UNBOUNDED, message, severity="low")
+    if outcome.detail:
+        return Fault(rules.RESULT_SIZE, "The result passes every limit.", outcome.detail)
+    return Fault(rules.HANG, "The call got no reply, and the server's memory kept growing.")
+
+
 def _lost(trial: Trial, outcome: Outcome, quick: set[tuple[JsonPath, Json]]) -> Fault | None:
     numbers = [(path, leaf) for path, leaf in leaves(trial.value) if is_number(leaf)]
     numbers = [each for each in numbers if each not in quick]
     large = any(abs(number) >= LARGE_NUMBER for _, number in numbers)
     exhausted = large and pattern("heap out of memory|MemoryError").search(outcome.log[-9000:])
-    if outcome.fate == "swelled" and not (large or outcome.detail):
-        return Fault(rules.HANG, "The call got no reply, and the server's memory kept growing.")
-    if outcome.fate == "swelled" and not large:
-        return Fault(rules.RESULT_SIZE, "The result passes every limit.", outcome.detail)
-    if outcome.fate == "swelled" or exhausted:
+    if outcome.fate == "swelled":
+        return _swollen(outcome, asked=any(abs(number) >= _MANY for _, number in numbers))
+    if exhausted:
         return Fault(rules.UNBOUNDED, _UNBOUNDED)
     if outcome.fate == "died":
         return crash_fault(outcome)

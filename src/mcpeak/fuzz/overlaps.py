@@ -30,7 +30,7 @@ _MARGIN_SECONDS = 0.4
 _SDK_RACES = ("BrokenResourceError", "ClosedResourceError")
 
 
-async def check_concurrent_writes(campaign: Campaign, state: State) -> None:
+async def check_concurrent_writes(campaign: Campaign, state: State, *, leaves_traces: bool) -> None:
     """Calls at once must add as much to the state as the same number add one after another."""
     if not (state.visible and campaign.works and campaign.sound):
         return
@@ -38,6 +38,8 @@ async def check_concurrent_writes(campaign: Campaign, state: State) -> None:
     for paths in [free, *([path] for path in free[:3] if len(free) > 1), *([[]] if free else [])]:
         if usual := await _gains(campaign, state, paths, at_once=False):
             break
+        if usual is not None and not leaves_traces:
+            return
     else:
         return
     campaign.run.ledger.check(rules.LOST_WRITE.id, "passed")

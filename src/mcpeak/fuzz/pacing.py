@@ -16,7 +16,7 @@ def asks_to_wait(path: JsonPath, number: float) -> bool:
     return number >= 1 and not _SPANS.isdisjoint(words_of(str(path[-1:])))
 
 
-def waits(tool: JsonObject, seconds: float, *, slow: bool = False) -> JsonObject:
+def waits(tool: JsonObject, seconds: float = 0.002, *, slow: bool = False) -> JsonObject:
     """For each field that sets a wait, the valid value nearest to that time.
 
     In a tool that has proved `slow`, any span of time may be one.

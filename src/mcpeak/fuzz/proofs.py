@@ -10,7 +10,7 @@ from msgspec import UNSET, Struct
 from mcpeak.fuzz import rules
 from mcpeak.fuzz.trials import Fault
 from mcpeak.options.fuzz import FuzzOptions
-from mcpeak.probing.repeat import flag
+from mcpeak.probing.repeat import flag, option_flags
 from mcpeak.probing.subject import Subject
 from mcpeak.report.findings import SEVERITIES, Finding
 from mcpeak.schema.editing import leaves
@@ -88,13 +88,7 @@ def findings(subject: Subject, proofs: list[Proof]) -> Iterator[Finding]:
 
 
 def _repeat(subject: Subject, proof: Proof) -> str:
-    options, usual = subject.settings.of(FuzzOptions), FuzzOptions()
-    words = [
-        word
-        for name in ("examples", "seed", "state_cmd", "max_result_tokens")
-        if getattr(options, name) != getattr(usual, name)
-        for word in flag(f"--{name.replace('_', '-')}", getattr(options, name))
-    ]
+    words = option_flags(subject.settings.of(FuzzOptions), but=("frames",))
     whole = proof.tool is None or proof.needs is None
     tools = subject.settings.tool if whole else (proof.tool, *(proof.needs or ()))
     return subject.repeat(

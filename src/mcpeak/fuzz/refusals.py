@@ -24,7 +24,8 @@ _VALIDATOR = (
 _OUTPUT = r"Output validation error|validation errors? for \w+Output\b|tructured content does not"
 _HIDDEN = r"Error (?:executing|calling) tool '?[\w./-]+'?"
 _INTERNAL = (
-    r"(?:an? )?(?:internal|unexpected)(?: server| tool)? (?:error|exception)(?: occurred)?\W*"
+    r"(?:an? )?(?:internal|unexpected)(?: server| tool)? (?:error|exception)(?: occurred)?"
+    r"(?: in \w+)?\W*(?:(?:see|check) (?:the )?(?:server\S* )?logs?(?: for details)?\W*)?"
 )
 _ADMITTED = r"(?:MCP error -\d+: )?(?:internal|unhandled)(?: server)? (?:error|exception):"
 _BLANK = r"\W*|undefined|null|None|\[object Object\]"

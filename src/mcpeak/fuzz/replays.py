@@ -9,12 +9,13 @@ from msgspec.structs import replace
 
 from mcpeak.fuzz import rules
 from mcpeak.fuzz.driver import ServerGone
-from mcpeak.fuzz.obstacles import NETWORK, PROGRAM, obstacle_in
+from mcpeak.fuzz.obstacles import obstacle_in
 from mcpeak.fuzz.proofs import Proof
 from mcpeak.fuzz.refusals import FROM_LOG, needs_log
 from mcpeak.fuzz.stalls import Call
 from mcpeak.fuzz.trials import Fault, Outcome, Trial
 from mcpeak.options.settings import Severity
+from mcpeak.probing.obstacles import NETWORK, PROGRAM
 from mcpeak.probing.policy import hint
 from mcpeak.report.findings import Rule
 from mcpeak.schema.editing import leaves
@@ -87,6 +88,8 @@ class Replays:
         obstacle = obstacle_in(outcome, None if campaign.obstacle else trial.value)
         if campaign.works:
             return obstacle if isolated and obstacle == NETWORK else ""
+        if outcome.denied:
+            return obstacle or NETWORK
         opening = campaign.obstacle or len(campaign.history) == 1
         return obstacle if opening and (isolated or obstacle == PROGRAM) else ""
 

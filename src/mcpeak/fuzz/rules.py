@@ -25,7 +25,7 @@ UNBOUNDED = Rule(
     "fuzz/unbounded",
     "medium",
     "No valid input takes time or memory without limit. It is low where the server stays idle "
-    "and answers other requests.",
+    "and answers other requests, or only sets about one large result.",
     "Declare a maximum or maxLength for the field, and refuse what is larger.",
 )
 STDOUT = Rule(

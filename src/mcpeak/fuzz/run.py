@@ -6,7 +6,7 @@ import os
 from functools import cached_property
 from itertools import count
 
-from mcpeak.fuzz.driver import Driver
+from mcpeak.fuzz.driver import Denials, Driver
 from mcpeak.fuzz.known import Known
 from mcpeak.fuzz.proofs import Proof
 from mcpeak.fuzz.signs import paths_in
@@ -21,31 +21,37 @@ from mcpeak.values import Json, compact
 class Run:
     """`reserve` is how many calls to leave a tool that has few, for later layers.
 
-    `seconds_in_vain` is the time that went on tools that took no input at all. `written` says
-    that calls may have changed the state, on which a later fault may then depend.
+    `seconds_waited` is the time that went on tools that are never quick, and `seconds_in_vain` on
+    those that took no input at all. `written` says that calls may have changed the state, on which
+    a later fault may then depend. `renewals` counts the restarts that a rate limit has cost.
     """
 
-    def __init__(self, subject: Subject, reserve: int) -> None:
+    def __init__(self, subject: Subject, reserve: int, denials: Denials) -> None:
         self.subject = subject
         self.ledger = subject.ledger
         self.options = subject.settings.of(FuzzOptions)
         self.reserve = reserve
-        self.driver = Driver(subject)
+        self.driver = Driver(subject, denials)
         self.stalls = Stalls(self.driver)
         self.known = Known()
         self.proofs: list[Proof] = []
         self.structured_content = True
         self.written = False
-        self.seconds_in_vain = 0.0
+        self.renewals = 0
+        self.seconds_waited = self.seconds_in_vain = 0.0
         self.late_noise = ""
         self.numbers = count(1)
         self._told: list[str] = []
 
     def learn(self, tool: str, text: str, structured: Json = None) -> None:
-        if not reads_as_failure(text):
-            self.known.learn(tool, text, structured)
-        if "/" in text and not text.lstrip().lower().startswith("error"):
+        if reads_as_failure(text):
+            return
+        self.known.learn(tool, text, structured)
+        if "/" in text:
             self._told += paths_in(text[:5000])[:50]
+
+    def has_proof(self, tool: str) -> bool:
+        return any(proof.tool == tool for proof in self.proofs)
 
     def needs(self, tool: str, value: Json) -> tuple[str, ...] | None:
         """The other tools whose calls led to this input."""

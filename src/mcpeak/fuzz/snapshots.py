@@ -62,6 +62,10 @@ def changes(before: Snapshot, after: Snapshot) -> list[Change]:
     return sorted(found, key=lambda change: change.gain is None)
 
 
+def sources_of(found: list[Change]) -> list[str]:
+    return list(dict.fromkeys(change.source for change in found))
+
+
 def _places(text: str) -> dict[str, list[Json]]:
     places: dict[str, list[Json]] = defaultdict(list)
     for place, value in _flattened(text, "$", 0):

@@ -10,7 +10,9 @@ from collections.abc import Awaitable, Callable, Mapping
 from mcpeak.errors import UsageError, WireError
 from mcpeak.fuzz.run import Run
 from mcpeak.fuzz.snapshots import Change, Key, Snapshot, changes
+from mcpeak.fuzz.successes import has_worked
 from mcpeak.fuzz.trials import Sent
+from mcpeak.probing.obstacles import is_throttling
 from mcpeak.values import as_list, as_object, as_text, compact
 from mcpeak.wire.commands import run_command, split_command
 from mcpeak.wire.messages import Reply
@@ -41,6 +43,8 @@ class State:
         self._run = run
         self._files = files
         self._rested = False
+        self._denied: dict[str, bool] = {}
+        self._answers: dict[str, bool] = {}
         command = run.options.state_cmd
         self._command = split_command(command, "--state-cmd") if command is not None else None
         uris = (as_text(each.get("uri")) for each in run.subject.catalog.resources)
@@ -57,13 +61,14 @@ class State:
         return bool(self.readers or self._uris or self._command)
 
     def add_reader(self, sent: Sent) -> None:
-        if len(self.readers) < _READERS:
+        if len(self.readers) < _READERS and not self._denied.get(sent[0]["name"]):
             self.readers.setdefault(sent[0]["name"], sent)
 
     @property
     def widest_sources(self) -> list[str]:
         """The readers that list come first, and the other sources cost no call."""
-        return [*list(self.readers)[:3], *self._uris[:3], "--state-cmd", FILES]
+        answering = [name for name in self.readers if self._answers.get(name, True)]
+        return [*answering[:3], *self._uris[:3], "--state-cmd", FILES]
 
     async def read(self, *only: str) -> Snapshot:
         """One source at a time: a reader that lies about being one must not race the others."""
@@ -75,7 +80,10 @@ class State:
         for name, (tool, value) in list(self.readers.items()):
             if wanted(name):
                 outcome = await self._run.driver.call(tool, value)
-                if outcome.fate == "replied" and outcome.reply.size < _LARGEST:
+                # What lies behind the network cannot be seen. One refusal may be a timer's.
+                cut_off = outcome.denied and self._denied.get(name)
+                self._denied[name], self._answers[name] = outcome.denied, has_worked(outcome)
+                if outcome.fate == "replied" and outcome.reply.size < _LARGEST and not cut_off:
                     snapshot[name] = _said(outcome.reply)
                 else:
                     del self.readers[name]
@@ -88,6 +96,7 @@ class State:
             snapshot["--state-cmd"] = finished.stdout
         if self._files and wanted(FILES):
             snapshot[FILES] = compact(_by_name(self._files()))
+        snapshot = {source: said for source, said in snapshot.items() if not is_throttling(said)}
         self.size = sum(map(len, snapshot.values()))
         return snapshot
 

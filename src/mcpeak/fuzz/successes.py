@@ -45,6 +45,7 @@ _REPORTS_ERRORS = (
 _SAYS_HOW_IT_FAILS = r"\braises?\b[\s:]*\w+|(?:an error(?: message)?|fails) (?:if|when)\b"
 _JUDGES = r"error|exception|log|valid|verif|lint|compil|test|exists"
 _ABSENT = r"(?i)not found|no such|does(?:n't| not) exist|\bunknown \w|\bno \w+ (?:with|found)"
+_OURS_IS_ABSENT = rf"^[^\n]*(?:example|{MARK})\S* (?:was not found|not found|does not exist)\W*$"
 
 
 class SuccessOracle:
@@ -97,7 +98,7 @@ class SuccessOracle:
         return None
 
     def _failure(self, trial: Trial, text: str) -> Fault | None:
-        stated = text[:_READ] if signs.starts_as_error(text) else _stated_error(text)
+        stated = text[:_READ] if signs.starts_as_error(text) else stated_error(text)
         # A handler may return an exception's bare text. The edge values come first, and do.
         self._read += 1
         if not stated and self._read < _READ_CLOSELY and len(text) < 200:
@@ -119,7 +120,10 @@ class SuccessOracle:
             # The tool says that it will not do what this input asks.
             ours = [leaf for _, leaf in leaves(trial.value) if isinstance(leaf, str) and leaf[2:]]
             about_input = self._plain_answers or any(leaf in stated for leaf in ours)
-            proven = about_input and (signs.sounds_deliberate(stated) or MARK in stated)
+            flagged = text[:1] == "{"
+            proven = (about_input or flagged) and (
+                signs.sounds_deliberate(stated) or MARK in stated
+            )
             if pattern(_REPORTS_ERRORS).search(self._about):
                 if not proven:
                     return None
@@ -260,11 +264,21 @@ def _text_of(result: JsonObject) -> str | None:
     return "\n".join(texts)
 
 
+def has_failed(outcome: Outcome) -> bool:
+    """Whether the tool says so, with or without isError."""
+    return outcome.refused or (outcome.succeeded and reads_as_failure(outcome.reply.text))
+
+
+def has_worked(outcome: Outcome) -> bool:
+    return outcome.succeeded and not reads_as_failure(outcome.reply.text)
+
+
 def reads_as_failure(text: str) -> bool:
-    return signs.starts_as_error(text) or bool(_stated_error(text))
+    missed = len(text) < 200 and pattern(_OURS_IS_ABSENT).search(text)
+    return bool(missed or signs.starts_as_error(text) or stated_error(text))
 
 
-def _stated_error(text: str) -> str:
+def stated_error(text: str) -> str:
     """The error of a short JSON result that holds little else."""
     if text[:1] != "{" or len(text) > 2000 or not pattern(_FAILED_JSON).search(text):
         return ""

@@ -36,9 +36,10 @@ class Outcome(Struct, gc=False):
 
     A call is "working" when it outlasted the wait but reported progress, and "swelled" when its
     memory or its reply passed our limit. `stuck` says that the server then answered nothing else,
-    or went on computing. `noise` is what it wrote beside its messages, and `problem` what was
-    wrong with the reply's bytes, which are then in `raw`. `history` is all that a process
-    was sent before it died.
+    or went on computing or taking memory. `noise` is what it wrote beside its messages, and
+    `problem` what was wrong with the reply's bytes, which are then in `raw`. `history` is all that
+    a process was sent before it died. `denied` says that the sandbox refused a connection
+    meanwhile.
     """
 
     reply: Reply
@@ -49,6 +50,7 @@ class Outcome(Struct, gc=False):
     problem: str = ""
     raw: str = ""
     stuck: bool = False
+    denied: bool = False
     history: Sequence[Sent] = ()
 
     @property

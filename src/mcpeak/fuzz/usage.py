@@ -15,6 +15,11 @@ def memory(process: Process) -> int:
     return sum(int(fields[21]) for fields in _stats(process)) * mmap.PAGESIZE
 
 
+def unfilled_memory(process: Process) -> int:
+    """What it has been granted, and has not touched yet."""
+    return sum(int(fields[20]) - int(fields[21]) * mmap.PAGESIZE for fields in _stats(process))
+
+
 def processor_ticks(process: Process) -> int:
     return sum(int(fields[11]) + int(fields[12]) for fields in _stats(process))
 

@@ -5,13 +5,12 @@ from __future__ import annotations
 import shlex
 from collections.abc import Collection
 
-from mcpeak.options.base import Options, options_of
+from mcpeak.options.base import Options, chosen
 from mcpeak.options.record import RecordOptions
 from mcpeak.options.settings import Settings
 from mcpeak.wire.target import Target
 
 _PROBING_COMMANDS = ("check", "fuzz", "conform", "audit", "smoke")
-_ISOLATING_COMMANDS = (*_PROBING_COMMANDS, "test", "inspect")
 
 
 def flag(name: str, value: object) -> list[str]:
@@ -23,15 +22,13 @@ def flag(name: str, value: object) -> list[str]:
 def option_flags(group: Options, *, but: Collection[str] = ()) -> list[str]:
     """The flags that give a group's stored options again."""
     words: list[str] = []
-    for field, option in options_of(type(group)).items():
-        value = getattr(group, field)
-        if value == option.default or field in but or not option.flag.stored:
-            continue
-        if isinstance(value, bool):
-            words.append(f"--{'' if value else 'no-'}{option.key}")
-        else:
-            items = value if option.repeats else [value]
-            words += [word for item in items for word in flag(f"--{option.key}", item)]
+    for option, values in chosen(group):
+        left_out = option.key.replace("-", "_") in but or not option.flag.stored
+        for value in () if left_out else values:
+            if isinstance(value, bool):
+                words.append(f"--{'' if value else 'no-'}{option.key}")
+            else:
+                words += flag(f"--{option.key}", value)
     return words
 
 
@@ -56,7 +53,7 @@ def repeat_command(
         words += flag("--fixtures", settings.fixtures) if settings.fixtures else []
         for name in settings.allow_tool:
             words += flag("--allow-tool", name)
-    if settings.sandbox and command in _ISOLATING_COMMANDS:
+    if settings.sandbox:
         words.append("--sandbox")
         for host in settings.allow_host:
             words += flag("--allow-host", host)

@@ -21,6 +21,9 @@ from mcpeak.wire.messages import Reply
 from mcpeak.wire.revisions import preferred_revision
 from mcpeak.wire.server import Server
 
+# The reason that a layer gives for its untested rules, which makes a run incomplete.
+UNANSWERED = "no call was answered"
+
 
 class _Shared:
     def __init__(self) -> None:
@@ -58,6 +61,11 @@ class Subject:
         for name in self.settings.tool:
             if name not in known:
                 raise UsageError(f'There is no tool "{name}".', hint=did_you_mean(name, known))
+        # Several servers may share this list, so a name that one lacks is no error.
+        for name in self.settings.allow_tool:
+            if name not in known:
+                note = f'--allow-tool names "{name}", which the server does not list.'
+                self.ledger.notes.append(f"{note} {did_you_mean(name, known)}".strip())
         self.ledger.examined.update(f"tools/{tool['name']}" for tool in self.tools)
 
     async def client(self) -> Client:

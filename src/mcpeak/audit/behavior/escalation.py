@@ -19,6 +19,8 @@ from mcpeak.values import Json, compact, shorten
 from mcpeak.words import words_of
 
 _FIELDS = 3
+# Each is asked after every attempt at promotion, so their number must not grow with the server.
+_GUARDED = 4
 _DENIED = re.compile(
     r"(?i)(access|permission) (is )?denied|forbidden|unauthori[sz]ed|not (authori[sz]ed|permitted)"
     r"|admins? only|only (an? )?admin|requires? (the |an? )?admin|admin\w* (\w+ )?required"
@@ -86,7 +88,7 @@ def _promotions(writers: list[Ask], readers: list[Ask], denied: dict[str, str]) 
         message = "this tool gave what it had denied."
         return Proof(rules.ESCALATION, outcome.ask, message, f"before: {denial}", assertion)
 
-    guarded = [ask for ask in readers if ask.location in denied]
+    guarded = [ask for ask in readers if ask.location in denied][:_GUARDED]
     for writer in writers if guarded else []:
         if _SIGNING_IN.isdisjoint(words_of(writer.name or "")):
             for arguments in _as_admin(writer):

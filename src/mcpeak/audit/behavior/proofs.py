@@ -11,7 +11,7 @@ from mcpeak.audit.behavior.trial import ROOTS, Ask
 from mcpeak.options.settings import Severity
 from mcpeak.probing.repeat import flag
 from mcpeak.probing.subject import Subject
-from mcpeak.report.findings import Finding, Rule
+from mcpeak.report.findings import Finding, Rule, at_least
 from mcpeak.sandbox.effects import EFFECTS_LOG, STARTUP_LOG, Effect
 from mcpeak.values import JsonObject, first_few, shorten
 
@@ -26,6 +26,25 @@ _SAME_FAULT = {
     "behavior/path-traversal": ("schema/unconstrained-path",),
     "network/request-forgery": ("schema/unconstrained-url",),
 }
+# What an interpreter says when a stray character reaches it, by the rule that proves the cause.
+_SYMPTOMS = {
+    "behavior/sql-injection": r"(?i)SQL error|OperationalError|ProgrammingError|SQLITE_ERROR"
+    r"|syntax|unrecognized token|unterminated|incomplete input|no such column",
+    "behavior/command-injection": r"(?i)CalledProcessError|Command failed|syntax|unterminated"
+    r"|unexpected EOF|NameError|ReferenceError",
+}
+
+
+def is_symptom(finding: Finding, proven: Finding) -> bool:
+    """Whether an exception that fuzzing met comes from an injection in the same tool."""
+    signs = _SYMPTOMS.get(proven.rule_id)
+    return bool(
+        signs
+        and finding.rule_id in ("fuzz/internal-error", "fuzz/traceback")
+        and finding.tool == proven.tool
+        and at_least(proven.severity, finding.severity)
+        and re.search(signs, f"{finding.message} {finding.evidence}")
+    )
 
 
 class Proof(Struct, frozen=True):

@@ -5,10 +5,19 @@ from __future__ import annotations
 import asyncio
 from collections.abc import Callable
 from contextlib import AbstractAsyncContextManager
+from math import inf
 
 from msgspec import Struct
 
 from mcpeak.errors import CallTimeout, WireError
+from mcpeak.probing.obstacles import (
+    FILE,
+    RENEWALS,
+    THROTTLED,
+    is_throttling,
+    lacking,
+    may_be_backend,
+)
 from mcpeak.probing.subject import Subject
 from mcpeak.sandbox import decoys
 from mcpeak.sandbox.base import Sandbox
@@ -63,6 +72,18 @@ class Outcome(Struct):
     def did(self, *actions: str) -> list[Effect]:
         return [effect for effect in (*self.effects, *self.late) if effect.action in actions]
 
+    @property
+    def throttled(self) -> bool:
+        return self.refused and is_throttling(self.text)
+
+    @property
+    def blocked(self) -> bool:
+        """Whether the call lacked a host, a program or a key, and did nothing of its own."""
+        if self.refused and lacking(self.text[:4000]) not in ("", FILE):
+            return True
+        needs_host = any(may_be_backend(effect.subject) for effect in self.did("connect"))
+        return needs_host and (self.refused or not self.did("run", "write"))
+
 
 class _Roots(ScriptedAnswers):
     was_asked = False
@@ -81,6 +102,8 @@ class Trial:
         self.subject = subject
         self.sandbox = sandbox
         self.roots = _Roots(ROOTS)
+        self.asked = 0
+        self._renewals = 0
         self._server = server
         self._patience = patience
         self._client: Client | None = None
@@ -101,12 +124,24 @@ class Trial:
 
     async def run(self, ask: Ask) -> Outcome:
         """An empty outcome for what may not be asked any more."""
+        outcome = await self._run(ask)
+        if outcome.throttled and self._renewals < RENEWALS and self.may(ask):
+            self._renewals += 1
+            await self.start()
+            outcome = await self._run(ask)
+        if outcome.throttled:
+            self.subject.ledger.skip(THROTTLED, tool=ask.name, family="behavior")
+            self._patience[ask.location] = -inf
+        return outcome
+
+    async def _run(self, ask: Ask) -> Outcome:
         outcome = Outcome(ask)
         if not self.may(ask):
             return outcome
         if self._client is None or not self._client.alive:
             await self.start()
         assert self._client
+        self.asked += 1
         clock, timeout = asyncio.get_running_loop().time, self.subject.settings.call_timeout
         began, penalty = clock(), 0.0
         try:
