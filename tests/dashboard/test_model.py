@@ -73,7 +73,7 @@ def test_a_schema_that_fits_no_form_gets_json(schema):
 
 def test_a_uri_template_is_expanded():
     values = {"name": "a b/c", "path": "x/y", "q": "1&2"}
-    assert forms.expand("n://{name}/{+path}{?q,limit}", values) == "n://a%20b%2Fc/x/y?q=1%262"
+    assert forms.template_uri("n://{name}/{+path}{?q,limit}", values) == "n://a%20b%2Fc/x/y?q=1%262"
 
 
 async def until(condition):

@@ -59,7 +59,7 @@ class Call:
     @property
     def uri(self) -> str:
         item = self.item
-        return forms.expand(item.name, self.values) if item.kind == "template" else item.name
+        return forms.template_uri(item.name, self.values) if item.kind == "template" else item.name
 
     def request(self) -> tuple[str, Json]:
         """The method and params of anything but a tool call."""

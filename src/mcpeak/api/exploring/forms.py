@@ -2,17 +2,16 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterator, Mapping
 from itertools import islice
 from typing import Literal
-from urllib.parse import quote
 
 from msgspec import Struct
 
 from mcpeak.errors import McpeakError, UsageError
 from mcpeak.formats.catalog import named
 from mcpeak.formats.documents import parse_document
+from mcpeak.formats.uri_templates import expand, template_variables
 from mcpeak.masking import is_secret_name
 from mcpeak.schema.examples import bounded
 from mcpeak.schema.shapes import Node, Shape, Space
@@ -23,18 +22,6 @@ Texts = Mapping[str, str]
 
 _DEPTH = 3
 _MOST_FIELDS = 200
-_EXPRESSION = r"\{([+#./;?&]?)([^{}]*)\}"
-# For each operator of RFC 6570: what comes first, what comes between, and whether names show.
-_OPERATORS = {
-    "": ("", ",", False),
-    "+": ("", ",", False),
-    "#": ("#", ",", False),
-    ".": (".", ".", False),
-    "/": ("/", "/", False),
-    ";": (";", ";", True),
-    "?": ("?", "&", True),
-    "&": ("&", "&", True),
-}
 
 
 class Field(Struct, kw_only=True):
@@ -123,31 +110,16 @@ def prompt_fields(prompt: JsonObject) -> list[Field]:
     ]
 
 
-def _variables(names: str) -> list[str]:
-    return [name.rstrip("*").partition(":")[0] for name in names.split(",")]
-
-
 def template_fields(template: str) -> list[Field]:
-    found = {
-        name: operator not in ("?", "&")
-        for operator, names in re.findall(_EXPRESSION, template)
-        for name in _variables(names)
+    variables = template_variables(template).items()
+    return [text_field(name, required=needed) for name, needed in variables][:_MOST_FIELDS]
+
+
+def template_uri(template: str, values: JsonObject) -> str:
+    texts = {
+        name: value if type(value) is str else compact(value) for name, value in values.items()
     }
-    return [text_field(name, required=needed) for name, needed in found.items()][:_MOST_FIELDS]
-
-
-def expand(template: str, values: JsonObject) -> str:
-    def one(match: re.Match[str]) -> str:
-        first, between, shows_names = _OPERATORS[match[1]]
-        safe = ":/?#[]@!$&'()*+,;=%" if match[1] in ("+", "#") else ""
-        parts = [
-            f"{name}=" * shows_names + quote(_label(values[name]) if values[name] else "", safe)
-            for name in _variables(match[2])
-            if name in values
-        ]
-        return first * bool(parts) + between.join(parts)
-
-    return re.sub(_EXPRESSION, one, template)
+    return expand(template, texts)
 
 
 def values_of(fields: list[Field], texts: Texts) -> JsonObject:
