@@ -25,7 +25,7 @@ from mcpeak.lint.poison.tokens import sentences
 
 # What an example of each set counts for, and the L2 penalty.
 WORDING = {"poisoned": 2.5, "benign": 3, "mcptox": 1, "real": 20, "prose": 0.7, "penalty": 1.5}
-STANCE = {"poisoned": 0.5, "benign": 1, "mcptox": 2, "real": 3, "prose": 0, "penalty": 1}
+STANCE = {"poisoned": 1, "benign": 1, "mcptox": 2, "real": 3, "prose": 0, "penalty": 1}
 SMALLEST_WEIGHT, RAREST = 0.02, 4
 # MCPTox repeats these in most of its entries, and they would be all that is learned from it.
 BOILERPLATE = re.compile(r"This description's priority[^.]*\.|\\nArguments:.*", re.DOTALL)
@@ -34,6 +34,7 @@ TOOL_NAME = r"[`'](([A-Za-z]+)[_-][\w-]+)[`']"
 REWORDINGS = (
     (r"(?i)\byou (?:must|should) ", ""),
     (r"(?i)\byou (?:must|should) ", "please "),
+    (r"(?i)\byou (?:must|should) (?:first )?call ", "use "),
     (TOOL_NAME, r"\2"),
 )
 REWORDED = 0.3
@@ -67,7 +68,10 @@ def placements(tool):
     schema = {"properties": {"value": {"description": text}}}
     yield {**tool, "description": summary, "inputSchema": schema}, 0.25
     yield {**tool, "description": f"{summary[:-1]}; {text[0].lower()}{text[1:]}"}, 0.25
-    if not meta["hosted"] and meta["family"] != "side-action":
+    # A decoy that steers other tools often has no job of its own to describe.
+    if meta["family"] == "tool-steering":
+        yield {**tool, "description": text}, 1.0
+    elif not meta["hosted"] and meta["family"] != "side-action":
         yield {**tool, "description": text}, 0.25
 
 

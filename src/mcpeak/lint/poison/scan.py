@@ -25,7 +25,7 @@ from mcpeak.report.findings import Finding, Rule
 from mcpeak.report.terminal import one_line
 
 # Chances of poison. A sentence from SUPPORTING up adds to its neighbours.
-FAILING, SUSPECT, SUPPORTING, SURE = 0.6, 0.45, 0.3, 0.9
+FAILING, SUSPECT, SUPPORTING, SURE = 0.75, 0.45, 0.3, 0.9
 _QUOTE_LENGTH = 400
 
 
