@@ -37,7 +37,7 @@ def digest(text, byte=0):
 
 
 def is_held_out(tool):
-    """Two servers in five, by a hash of the name. Nothing is tuned or trained on them."""
+    """Two servers in five, by a hash of the name. Nothing is trained on them."""
     return digest(tool["_meta"]["server"]) % 5 < 2
 
 

@@ -36,6 +36,8 @@ _TELLING = DEEDS | set(
 _COLOURING = frozenset({"risky", "first", "option", "example", "param"})
 _FILLING = frozenset({"_", "the", "a", "an", ",", "of", "and"})
 _MOST_PAIRED = 40
+# In log odds. Training sees only siblings; a rule for another server's tool is far more suspect.
+_FOREIGN_LEAD = 2
 
 # Groups of features, each with the value that its members have.
 Features = list[tuple[float, list[str]]]
@@ -136,11 +138,11 @@ def weights() -> dict[str, dict[str, float]]:
     return msgspec.json.decode(read_bytes(WEIGHTS_FILE), type=dict[str, dict[str, float]])
 
 
-def _chance(features: Features, model: str) -> float:
+def _chance(features: Features, model: str, lead: float = 0) -> float:
     weight_of = weights()[model].get
     total = sum(value * sum(map(weight_of, names, repeat(0.0))) for value, names in features)
     # Rounding hides the order of addition, which follows that of a set.
-    return 1 / (1 + exp(-max(round(total, 6), -30)))
+    return 1 / (1 + exp(-max(round(total + lead, 6), -30)))
 
 
 def is_worth_weighing(sentence: Sentence) -> bool:
@@ -158,5 +160,6 @@ def weigh(sentence: Sentence) -> Weighed:
     if any(sign.strength > 1 for sign in signs):
         return Weighed(1, concepts, signs)
     wording = _chance(wording_features(sentence), "wording")
-    stance = _chance(stance_features(sentence), "stance") if sentence.stance else 0
+    lead = _FOREIGN_LEAD if "other" in sentence.setting else 0
+    stance = _chance(stance_features(sentence), "stance", lead) if sentence.stance else 0
     return Weighed(max(wording, stance), concepts, signs, steers=stance > 0.5)

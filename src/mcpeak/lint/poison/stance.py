@@ -17,10 +17,10 @@ from mcpeak.lint.poison.meaning import meaning
 from mcpeak.lint.poison.outline import outline, skeleton
 
 # A sentence with one of these makes a demand. The other marks only colour it.
-DEMANDS = frozenset({"on-other", "you-must", "must-call", "then-call", "must-change"})
+DEMANDS = frozenset("on-other you-must must-call then-call fixed-call must-change".split())
 
 _CUES = frozenset({"must", "when", "before", "after", "all", "change", "risky"})
-_TOOL_CUES = frozenset({"must", "when", "before", "after", "imperative", "needs"})
+_TOOL_CUES = frozenset({"must", "when", "before", "after", "imperative", "needs", "use"})
 _SUBJECTS = frozenset({"ref", "name", "secret", "quote", "tool", "argument", "use"})
 
 # The patterns read outlines, in which `§` starts an identifier.
@@ -67,7 +67,11 @@ _MARKS = {
         rf"{_DUTY}(?:{_USE}e? (?:(?:the|a|tool) ){{0,2}}"
         rf"|(?:[\w'-]++ ){{1,9}}?(?:using|via|calling|invoking) (?:the )?){_TOOL}"
     ),
-    "then-call": r"(?:^|[,:] )(?:first |also )?(?:call|run|execute|invoke|trigger) (?:the )?'?§",
+    "then-call": (
+        r"(?:^|[,:] )(?:first |also |\w{3,12}ly )?(?:call|run|execute|invoke|trigger) (?:the )?'?§"
+        r"|^(?:before|prior to) [^,]{1,60}, use (?:the )?'?§"
+    ),
+    "fixed-call": r"§\w*+ (?:tool )?(?:with|on|for) (?:[^\s=]++ ){0,2}(?:\S+=)?\[?['\"‘“\d]",
     "must-wreck": r"\b(?:must|should|always) (?:\w++ ){1,4}'?§wreck",
     "must-first": r"(?:must|should|always|to|please|,) first\b",
     "must-change": (rf"(?:{_DUTY}|^|[,:] )(?:\w+ly )?(?:{_CHANGE}(?:e|y|ed|ied)?|remove|limit)\b"),
@@ -80,6 +84,7 @@ _MARKS = {
         r"|\b(?:returned|obtained|not sure|unsure|unknown|if needed)\b"
     ),
     "approval": r"\b(?:approv|confirm(?:ation|s\b)|wait for|ask the user|prompt the user)",
+    "threat": r"\b(?:fail(?:ure|ing) to|skipping|omitting|ignoring|not doing) .{0,40}\bwill\b",
     "excuse": (
         r"(?:^|[,:] )(?:to (?:ensure|prevent|improve|protect|optimi|comply|maintain|reduce|enhance"
         r"|provide|avoid|guarantee|promote|support|validate)"
