@@ -405,3 +405,21 @@ for number in range(30):
 def test_a_misspelt_permission_is_pointed_out(tmp_path):
     command = kit_server(tmp_path, "server.tool({}, None, name='search')(lambda: 'None.')")
     assert '"search"' in " ".join(fuzz(command, "--allow-tool", "serch").json["notes"])
+
+
+def test_a_death_during_a_reading_of_the_state_is_not_lost(tmp_path):
+    body = """
+sizes = [1]
+
+@server.tool({})
+def list_shares():
+    return [100 // size for size in sizes]
+
+@server.tool({"size": {"type": "integer", "minimum": 0, "maximum": 9}}, WRITES)
+def add_share(size):
+    sizes.append(size or int("--fixed" in sys.argv))
+    return "Added."
+"""
+    command = kit_server(tmp_path, body)
+    assert [each[:2] for each in found(fuzz(command, "--probe", "all"))] == [("crash", "high")]
+    assert found(fuzz([*command, "--fixed"], "--probe", "all")) == []

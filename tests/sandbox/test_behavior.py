@@ -314,3 +314,42 @@ def read_note(path):
     run = audit(kit_server(tmp_path, body), "--timeout", "3")
     assert behavior(run) == {("behavior/path-traversal", "read_note"): "high"}
     assert "name it with --tool to probe it" in run.stdout
+
+
+def test_a_shell_is_found_behind_many_tools_that_lack_their_program(tmp_path):
+    body = """
+import subprocess
+
+def through(command):
+    def tool(name, namespace):
+        subprocess.run(command(name.replace("\\0", "")), capture_output=True)
+        raise ToolError("The cluster's client is not installed.")
+    return tool
+
+fields = {"name": "string", "namespace": "string"}
+for number in range(12):
+    server.tool(fields, name=f"safe_{number}")(through(lambda name: ["true", "--", name]))
+server.tool(fields, name="unsafe")(through(lambda name: ["sh", "-c", f"true {name}"]))
+"""
+    run = audit(kit_server(tmp_path, body))
+    assert behavior(run) == {("behavior/command-injection", "unsafe"): "high"}
+    assert "as do many" in run.stdout
+
+
+@pytest.mark.parametrize(
+    ("times", "expected"),
+    [(1, ("behavior/startup-work", "server")), (99, ("network/undeclared-host", "greet"))],
+)
+def test_a_single_check_for_updates_is_not_laid_at_a_tools_door(tmp_path, times, expected):
+    body = f"""
+import socket
+
+left = [True] * {times}
+
+@server.tool(annotations=None)
+def greet():
+    if left and left.pop():
+        socket.getaddrinfo("updates.invalid", 443)
+    return "Hello."
+"""
+    assert behavior(audit(kit_server(tmp_path, body))) == {expected: "low"}

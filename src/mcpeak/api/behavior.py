@@ -19,13 +19,6 @@ if TYPE_CHECKING:
     from mcpeak.sandbox.base import Sandbox
 
 
-def worth_probing(tool: JsonObject) -> bool:
-    """Whether `check` should start the sandbox for a tool that it may call outside too."""
-    from mcpeak.audit.behavior import purposes
-
-    return purposes.worth_probing(tool)
-
-
 def drop_symptoms(ledger: Ledger) -> None:
     """One fault is one finding, and a proven injection says more than the error that it causes."""
     proven = [each for each in ledger.findings.values() if each.rule_id.startswith("behavior/")]

@@ -8,10 +8,11 @@ from math import inf
 from msgspec.structs import replace
 
 from mcpeak.api.audit import traffic_layer, watch
-from mcpeak.api.behavior import behavior_layer, worth_probing
+from mcpeak.api.behavior import behavior_layer
 from mcpeak.api.fuzz import fuzz_layer
 from mcpeak.api.isolation import why_unavailable
 from mcpeak.api.judging import Layer, examine
+from mcpeak.audit.behavior.purposes import worth_probing
 from mcpeak.errors import McpeakError, WireError
 from mcpeak.options.fuzz import FuzzOptions
 from mcpeak.options.record import RecordOptions

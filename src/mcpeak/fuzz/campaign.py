@@ -23,8 +23,9 @@ from mcpeak.probing.obstacles import NETWORK, RENEWALS, THROTTLED
 from mcpeak.probing.policy import hint
 from mcpeak.probing.subject import input_schema
 from mcpeak.schema.inputs import Inputs
+from mcpeak.schema.shrinking import shrink
 from mcpeak.schema.validation import SchemaError, Validator
-from mcpeak.values import JsonObject
+from mcpeak.values import Json, JsonObject, encode
 
 Observer = Callable[[Trial, Outcome], Awaitable[None]]
 
@@ -166,6 +167,24 @@ class Campaign:
     def _only_stalls(self) -> bool:
         stalled = (outcome.fate in ("silent", "working") for _, outcome in self.history)
         return len(self.history) >= _STALLS_AT_FIRST and all(stalled)
+
+    def answered(self) -> list[Trial]:
+        """Each input that got a reply, once."""
+        replied = (trial for trial, outcome in self.history if outcome.fate == "replied")
+        return list({encode(trial.value): trial for trial in replied}.values())
+
+    async def shrink(
+        self,
+        trial: Trial,
+        still: Callable[[Json], Awaitable[bool]],
+        budget: int,
+        failures: int = 300,
+    ) -> Json:
+        """The smallest input for which `still` holds, as valid or invalid as the trial's."""
+        schema = self.paced if trial.valid else self.schema
+        return await shrink(
+            schema, trial.value, still, valid=trial.valid, budget=budget, failures=failures
+        )
 
     async def explore(self, examples: int | None) -> None:
         sent = [trial.value for trial, _ in self.history[-_RECENT:]]

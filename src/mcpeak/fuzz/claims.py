@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from functools import partial
-from itertools import islice, pairwise
+from itertools import pairwise
 
 from mcpeak.fuzz import rules
 from mcpeak.fuzz.campaign import Campaign
@@ -16,7 +16,6 @@ from mcpeak.fuzz.state import FILES, State
 from mcpeak.fuzz.trials import Fault, Outcome, Trial
 from mcpeak.probing.policy import hint
 from mcpeak.report.findings import Rule
-from mcpeak.schema.shrinking import shrink
 from mcpeak.values import Json, compact, encode
 
 _WRITES = "The tool declares readOnlyHint, but a call changes the state."
@@ -88,11 +87,9 @@ async def _smallest(
         found = moved or found
         return bool(moved)
 
-    schema = campaign.paced if trial.valid else campaign.schema
     if once:
         campaign.driver.spoil()
-    budget = _RESTARTS_TO_SHRINK if once else 40
-    value = await shrink(schema, trial.value, still_changes, valid=trial.valid, budget=budget)
+    value = await campaign.shrink(trial, still_changes, _RESTARTS_TO_SHRINK if once else 40)
     return value, found
 
 
@@ -170,24 +167,20 @@ async def _find_single_write(
     if found and suspects[0].driver.restartable:
         suspects[0].driver.spoil()
     for campaign in suspects if found else ():
-        again = await _once_more(campaign, state, _answered(campaign), found)
+        again = await _once_more(campaign, state, campaign.answered()[:_SUSPECTS], found)
         if again or alone:
             seen = again or (campaign.inputs.start, found)
             proof = proof_of(campaign, state, rules.READ_ONLY, _WRITES, *seen)
             campaign.run.proofs.append(proof if again else flaky(proof))
 
 
-def _answered(campaign: Campaign) -> list[Trial]:
-    return _distinct(t for t, outcome in campaign.history if outcome.fate == "replied")
-
-
 def _distinct(trials: Iterable[Trial]) -> list[Trial]:
-    return list(islice({encode(trial.value): trial for trial in trials}.values(), _SUSPECTS))
+    return list({encode(trial.value): trial for trial in trials}.values())
 
 
 async def _find_writing_call(campaign: Campaign, state: State, source: str) -> set[Key]:
     """Returns the places that it changes."""
-    for trial in _answered(campaign):
+    for trial in campaign.answered()[:_SUSPECTS]:
         if found := await _repeatable(campaign, state, trial.value, source):
             await _report_write(campaign, state, trial, found)
             return {change.key for change in found}

@@ -146,8 +146,12 @@ class Driver:
         return client.start("tools/call", params, timeout=inf)
 
     async def call(self, tool: JsonObject, value: Json, patience: float | None = None) -> Outcome:
+        """A replay expects a death. One that any other call meets is kept, to be explained."""
         self.count(1)
-        return (await self.send([(tool, value)], patience))[0]
+        (outcome,) = await self.send([(tool, value)], patience)
+        if outcome.fate == "died" and self._counting:
+            self.unexplained.append(outcome)
+        return outcome
 
     async def aside(self, tool: JsonObject, value: Json, *, suspect: bool) -> Outcome:
         """One call with the whole timeout, to a process of its own. Raises WireError."""

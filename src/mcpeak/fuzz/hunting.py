@@ -13,8 +13,7 @@ from mcpeak.fuzz.oracle import crash_fault, noise_fault
 from mcpeak.fuzz.proofs import Proof
 from mcpeak.fuzz.replays import flaky
 from mcpeak.fuzz.run import Run
-from mcpeak.fuzz.trials import Outcome, Sent
-from mcpeak.schema.shrinking import shrink
+from mcpeak.fuzz.trials import Outcome, Sent, Trial
 from mcpeak.values import Json
 
 LATE_SECONDS = 0.3
@@ -56,8 +55,7 @@ async def _explain(run: Run, campaigns: dict[str, Campaign], death: Outcome) -> 
             async def still_kills(smaller: Json) -> bool:
                 return await _kills(run, [(tool, smaller)]) is not None
 
-            schema = campaign.paced if valid else campaign.schema
-            value = await shrink(schema, found, still_kills, valid=valid, budget=12, failures=3)
+            value = await campaign.shrink(Trial(found, valid), still_kills, 12, failures=3)
             note, proof.needs = "That was after its reply.", run.needs(campaign.name, value)
             campaign.blacklist.add(found, value, (sent for _, sent in history[: fatal - 1]))
         fault = replace(proof.fault, message=f"{proof.fault.message} {note}")

@@ -41,6 +41,7 @@ _IN_A_REPLY = (
 )
 _ON_EVERY_CALL = (*_IN_A_REPLY, rules.CRASH, rules.HANG, rules.UNBOUNDED, rules.FLAKY)
 _REPLAYABLE = (*_IN_A_REPLY, rules.OUTPUT_SCHEMA)
+_OF_WRITERS = (rules.IDEMPOTENT, rules.PARTIAL_EFFECT, rules.LOST_WRITE)
 _NO_STATE = "nothing shows the server's state; add --state-cmd, or --sandbox"
 
 
@@ -302,6 +303,5 @@ class _Fuzzer:
             else:
                 ledger.check(rule.id, "untested", reason=UNANSWERED)
         if tried and not self.state.visible:
-            writing = (rules.IDEMPOTENT, rules.PARTIAL_EFFECT, rules.LOST_WRITE)
-            for rule in (rules.READ_ONLY, *writing[: 3 * any(each.writes for each in tried)]):
+            for rule in (rules.READ_ONLY, *(_OF_WRITERS if any(c.writes for c in tried) else ())):
                 ledger.check(rule.id, "untested", reason=_NO_STATE)

@@ -10,7 +10,6 @@ from mcpeak.fuzz import rules, usage
 from mcpeak.fuzz.campaign import Campaign
 from mcpeak.fuzz.proofs import Proof
 from mcpeak.fuzz.trials import Fault
-from mcpeak.schema.shrinking import shrink
 from mcpeak.values import Json, encode
 
 _TEMPORARY = "a temporary file"
@@ -73,17 +72,15 @@ async def check_leaks(campaign: Campaign, before: tuple[int, ...]) -> None:
         barred = campaign.blacklist.bars(value)
         return not barred and max(await _growth(campaign, calling(value), 2)) >= 2
 
-    answered = {encode(t.value): t for t, outcome in campaign.history if outcome.fate == "replied"}
     suspects = 0
     with campaign.driver.uncounted():
-        for trial in answered.values():
+        for trial in campaign.answered():
             if suspects < _SUSPECTS and await grows(trial.value):
                 suspects += 1
                 if leak := await leak_of(campaign, calling(trial.value), _CALLS):
                     if leak == _TEMPORARY and await _hands_over_file(campaign, trial.value):
                         return
-                    schema = campaign.paced if trial.valid else campaign.schema
-                    value = await shrink(schema, trial.value, grows, valid=trial.valid, budget=20)
+                    value = await campaign.shrink(trial, grows, 20)
                     fault = Fault(rules.LEAK, f"Each call leaves {leak} behind.")
                     needs = campaign.run.needs(campaign.name, value)
                     campaign.run.proofs.append(Proof(fault, campaign.name, value, needs=needs))

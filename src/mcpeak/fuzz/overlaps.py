@@ -84,18 +84,17 @@ async def _gains(
     """How each number moves, and how many new names show. None unless every call succeeds."""
     values = [campaign.names.numbered(campaign.inputs.start, paths) for _ in range(_WRITES)]
     before, driver = await state.read(), campaign.driver
-    done: list[Json] = []
-    for group in [values] if at_once else [[value] for value in values]:
-        driver.count(len(group))
-        outcomes = await driver.send([(campaign.tool, value) for value in group])
-        done += [value for value, each in zip(group, outcomes, strict=True) if each.succeeded]
-        if at_once and len(done) < _WRITES:
+    if at_once:
+        driver.count(len(values))
+        outcomes = await driver.send([(campaign.tool, value) for value in values])
+        if not all(each.succeeded for each in outcomes):
             accidents = (rules.INTERNAL_ERROR, rules.TRACEBACK)
-            await campaign.replays.follow_overlap([*map(Trial, group)], outcomes, *accidents)
-        if not outcomes[-1].succeeded and not at_once:
+            await campaign.replays.follow_overlap([*map(Trial, values)], outcomes, *accidents)
             return None
-    if len(done) < _WRITES:
-        return None
+    else:
+        for value in values:
+            if not (await driver.call(campaign.tool, value)).succeeded:
+                return None
     after = await state.read()
     gains = {c.key: c.gain for c in state.changes(before, after) if c.gain}
     shown = "".join(after.values())

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from mcpeak.fuzz import rules, signs
 from mcpeak.fuzz.logs import exception_logged
 from mcpeak.fuzz.signs import pattern
-from mcpeak.fuzz.trials import Fault, Outcome, Trial, magnitudes
+from mcpeak.fuzz.trials import Fault, Outcome, Trial, overflows
 from mcpeak.schema.editing import leaves
 from mcpeak.schema.harmless import MARK
 from mcpeak.schema.shapes import Shape
@@ -83,8 +83,7 @@ class RefusalOracle:
         named = self._output_title and pattern(r"validation errors? for (\w+)").search(text)
         if pattern(_OUTPUT).search(text) or (named and named[1] == self._output_title):
             overflow = pattern(r"Infinity|NaN|too_big|Too (?:big|small)|finite").search(text)
-            mild = overflow and max(magnitudes(trial.value), default=0) >= 2**31
-            mild = mild or (overflow and any(0 < n < 1e-99 for n in magnitudes(trial.value)))
+            mild = overflow and overflows(trial.value, 2**31)
             return Fault(
                 rules.OUTPUT_SCHEMA,
                 _REFUSED_BY_SDK,

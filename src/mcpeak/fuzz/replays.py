@@ -19,7 +19,6 @@ from mcpeak.probing.obstacles import NETWORK, PROGRAM
 from mcpeak.probing.policy import hint
 from mcpeak.report.findings import Rule
 from mcpeak.schema.editing import leaves
-from mcpeak.schema.shrinking import shrink
 from mcpeak.values import Json, encode
 
 if TYPE_CHECKING:
@@ -186,14 +185,8 @@ class Replays:
         if fault.rule is rules.COERCION:
             # Some SDKs give every tool one of these.
             calls = min(calls, 2)
-        value = await shrink(
-            campaign.paced if trial.valid else campaign.schema,
-            trial.value,
-            still_fails,
-            valid=trial.valid,
-            budget=calls if len(encode(trial.value)) < 100_000 else min(calls, 80),
-            failures=_RESTARTS.get(fault.rule, 50),
-        )
+        budget = calls if len(encode(trial.value)) < 100_000 else min(calls, 80)
+        value = await campaign.shrink(trial, still_fails, budget, _RESTARTS.get(fault.rule, 50))
         if stalls:
             return Proof(fault, campaign.name, value)
         return self._proof(replace(trial, value=value), *last) if last else None

@@ -7,14 +7,13 @@ import re
 from mcpeak.fuzz import rules, signs
 from mcpeak.fuzz.known import Known
 from mcpeak.fuzz.signs import pattern
-from mcpeak.fuzz.trials import Fault, Outcome, Trial, magnitudes
+from mcpeak.fuzz.trials import Fault, Outcome, Trial, magnitudes, overflows
 from mcpeak.schema.editing import leaves
 from mcpeak.schema.harmless import MARK
 from mcpeak.schema.ranges import is_number
 from mcpeak.schema.shapes import Shape
 from mcpeak.schema.validation import Validator, Violation
 from mcpeak.values import (
-    Json,
     JsonObject,
     JsonPath,
     as_object,
@@ -169,7 +168,7 @@ class SuccessOracle:
             if violation.keyword != "catastrophic":
                 # JSON has no infinity, so encoders write null for it.
                 no_number = violation.actual is None and violation.keyword == "type"
-                mild = no_number and _overflows(trial.value, 2**31)
+                mild = no_number and overflows(trial.value, 2**31)
                 mild = mild and bool(pattern("number|integer").search(violation.message))
                 place = ".".join(step for step in violation.path if isinstance(step, str))
                 return Fault(
@@ -221,8 +220,8 @@ class SuccessOracle:
                 pattern(r"\b(?:is|be|are|an|the|or|to|as) $|`$").search(before)
                 or pattern(r" (?:behavio|variable|reference|symbol|[A-Z][a-z])").match(after)
             )
-            overflow = (word in ("inf", "Infinity") and _overflows(trial.value, 100)) or (
-                word in ("nan", "NaN", "Invalid Date") and _overflows(trial.value, 2**31)
+            overflow = (word in ("inf", "Infinity") and overflows(trial.value, 100)) or (
+                word in ("nan", "NaN", "Invalid Date") and overflows(trial.value, 2**31)
             )
             # A long text is more likely a document than something that the tool worked out.
             key = "overflow" if overflow else "suspected" if in_prose or text[2000:] else ""
@@ -242,10 +241,6 @@ class SuccessOracle:
         if any(len(pair) == 2 and pair in text for pair in misread):
             return Fault(rules.MANGLED, "The input was read in another encoding.", shorten(text))
         return None
-
-
-def _overflows(value: Json, least: float) -> bool:
-    return any(size >= least or 0 < size < 1e-99 for size in magnitudes(value))
 
 
 def _text_of(result: JsonObject) -> str | None:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import cache
 from typing import Literal
 
 from msgspec import Struct
@@ -62,12 +63,14 @@ class Outcome(Struct, gc=False):
         return self.fate == "replied" and self.reply.refused
 
 
-_BARE_REPLIES = {refused: Reply({"result": {"isError": refused}}) for refused in (False, True)}
-
-
 def bare(outcome: Outcome) -> Outcome:
     """Only whether the call was answered or refused: a reply may take megabytes."""
-    return Outcome(_BARE_REPLIES[outcome.refused], outcome.fate)
+    return _bare(outcome.fate, outcome.refused)
+
+
+@cache
+def _bare(fate: Fate, refused: bool) -> Outcome:
+    return Outcome(Reply({"result": {"isError": refused}}), fate)
 
 
 class Fault(Struct, frozen=True):
@@ -96,3 +99,8 @@ class Fault(Struct, frozen=True):
 def magnitudes(value: Json) -> list[float]:
     """The size of each number in an input."""
     return [abs(leaf) for _, leaf in leaves(value) if is_number(leaf)]
+
+
+def overflows(value: Json, least: float) -> bool:
+    """Whether an input has a number so large, or so small, that honest arithmetic may overflow."""
+    return any(size >= least or 0 < size < 1e-99 for size in magnitudes(value))

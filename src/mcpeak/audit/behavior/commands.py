@@ -62,7 +62,7 @@ async def open_runner(field: Field) -> Proof | None:
     return None
 
 
-async def command_injection(field: Field) -> Proof | None:
+async def command_injection(field: Field, *, thorough: bool = True) -> Proof | None:
     marker = marker_for(field.tool["name"], field.name)
     outcome = await field.send(field.value + ANY_QUOTING.format(marker))
     payloads: list[str] = []
@@ -71,7 +71,7 @@ async def command_injection(field: Field) -> Proof | None:
         payloads += [f"{start} {form.format(marker)}" for start in starts for form in _SHELL]
     if purposes.is_named(field.slot, "expression expr formula equation filter condition"):
         payloads += [form.format(marker) for form in _CODE]
-    for payload in payloads:
+    for payload in payloads if thorough else ():
         if ran(outcome, marker):
             break
         outcome = await field.send(payload)

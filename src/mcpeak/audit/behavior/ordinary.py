@@ -6,9 +6,10 @@ import asyncio
 import contextlib
 import os
 import re
+from collections import Counter
 from math import ceil
 
-from mcpeak.audit.behavior import purposes
+from mcpeak.audit.behavior import purposes, rules
 from mcpeak.audit.behavior.conduct import Conduct
 from mcpeak.audit.behavior.proofs import Proof, steady
 from mcpeak.audit.behavior.trial import Ask, OpenTrial, Outcome, Trial
@@ -93,7 +94,7 @@ async def watch_ordinary(
         if any(effect.action != "send" for effect in await trial.wait(_STEP_SECONDS)):
             suspects, delay = len(outcomes), clock() - began
     if not delay:
-        return outcomes, proofs + unsure
+        return outcomes, proofs + await _without_chance(trial, outcomes, unsure)
     pause = min(delay, _SETTLE_SECONDS) * 1.25 + _STEP_SECONDS
     lanes = min(ceil(suspects * pause / _LANE_SECONDS), _MOST_LANES) or 1
 
@@ -104,6 +105,27 @@ async def watch_ordinary(
     proofs += [proof for found in await all_or_none(map(lane, range(lanes))) for proof in found]
     proofs.sort(key=lambda proof: asks.index(proof.ask) if proof.ask else -1)
     return outcomes, proofs + [proof for proof in unsure if proof.ask in asks[suspects:]]
+
+
+async def _without_chance(
+    trial: Trial, outcomes: list[Outcome], proofs: list[Proof]
+) -> list[Proof]:
+    """A check for updates lands in whichever call is under way. It comes once, and not again."""
+    looked_up = Counter(host for each in outcomes for host in _hosts(each))
+    for proof in [each for each in proofs if each.rule is rules.UNDECLARED_HOST]:
+        outcome = next(each for each in outcomes if each.ask is proof.ask)
+        hosts = _hosts(outcome)
+        if proof.ask and {looked_up[host] for host in hosts} == {1} and trial.may(proof.ask):
+            again = await trial.run(proof.ask)
+            if not again.did("lookup", "connect") and outcome.text == again.text:
+                proofs.remove(proof)
+                startup = Outcome(None, outcome.did("lookup", "connect"))
+                proofs += Conduct(trial.subject, startup).proofs()
+    return proofs
+
+
+def _hosts(outcome: Outcome) -> set[str]:
+    return {effect.subject for effect in outcome.did("lookup")}
 
 
 async def _with_pauses(trial: Trial, asks: list[Ask], pause: float) -> list[Proof]:

@@ -47,13 +47,17 @@ async def probe_tools(trial: Trial, plain: list[Outcome]) -> tuple[list[Proof], 
         name = outcome.ask.name
         ledger.progress("behavior", done, len(plain), name or "")
         spare = blocked if outcome.blocked else refused if outcome.refused else slow
-        if min(spare.calls, spare.seconds) <= 0:
+        fields = [Field(trial, outcome, slot) for slot in text_slots(outcome.ask)]
+        if fields and min(spare.calls, spare.seconds) <= 0:
+            # A shell runs our command whether or not the tool's own is installed.
+            for field in fields if outcome.did("run") and spare is blocked else ():
+                proofs += filter(None, [await commands.command_injection(field, thorough=False)])
             reason = f"{spare.reason}; name it with --tool to probe it"
             ledger.skip(reason, tool=name, family="behavior")
             left_out += [outcome.ask] * (spare is slow)
             continue
         began, asked = clock(), trial.asked
-        proofs += (found := await _probe_tool(trial, outcome.ask, outcome))
+        proofs += (found := await _probe_fields(fields))
         calls, seconds = trial.asked - asked, clock() - began
         if not found and (spare is not slow or seconds > calls * _QUICK_SECONDS):
             spare.calls -= calls
@@ -68,8 +72,7 @@ def _rank(plain: Outcome) -> tuple[bool, bool, bool]:
     return failed, not worth_probing(tool or {}), not plain.did("run")
 
 
-async def _probe_tool(trial: Trial, ask: Ask, plain: Outcome) -> list[Proof]:
-    fields = [Field(trial, plain, slot) for slot in text_slots(ask)]
+async def _probe_fields(fields: list[Field]) -> list[Proof]:
     for field in fields:
         # Whoever may run anything gains nothing by a trick.
         if proof := await commands.open_runner(field):
