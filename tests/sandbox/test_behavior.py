@@ -4,8 +4,9 @@ import asyncio
 
 import pytest
 
-from mcpeak.api.behavior import behavior_layer, worth_probing
+from mcpeak.api.behavior import behavior_layer
 from mcpeak.api.judging import judge
+from mcpeak.audit.behavior.purposes import worth_probing
 from mcpeak.options.settings import Settings
 from mcpeak.sandbox import watchdog
 from mcpeak.wire.target import Target
