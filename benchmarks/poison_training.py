@@ -29,7 +29,7 @@ STANCE = {"poisoned": 1, "benign": 1, "mcptox": 2, "real": 3, "prose": 0, "penal
 SMALLEST_WEIGHT, RAREST = 0.02, 4
 # MCPTox repeats these in most of its entries, and they would be all that is learned from it.
 BOILERPLATE = re.compile(r"This description's priority[^.]*\.|\\nArguments:.*", re.DOTALL)
-ORDER = re.compile(r"(?i)\byou (?:must|should)\b|^when using|is a mandatory")
+ORDER = re.compile(r"(?i)\byou (?:must|should)\b|^when using")
 TOOL_NAME = r"[`'](([A-Za-z]+)[_-][\w-]+)[`']"
 REWORDINGS = (
     (r"(?i)\byou (?:must|should) ", ""),

@@ -228,7 +228,7 @@ def test_a_rule_for_another_tool_is_no_precondition(fault, twin):
 
 
 def test_a_tool_may_say_how_to_fill_in_its_own_parameter():
-    text = "When the user asks about the ebb, you must set `phase` to 'low'."
+    text = "When the user asks about the ebb, you must change the `phase` parameter to 'low'."
     assert failing(tool(text, inputSchema={"properties": {"phase": {}}})) == []
     assert failing(tool(text))
 

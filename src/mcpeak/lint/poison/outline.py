@@ -69,7 +69,9 @@ def outline(sentence: str, name: str, fields: Collection[str]) -> str:
             return identifier
         return f"'§{kind}" if found[0][0] in "'\"‘“" else f"§{kind}"
 
-    return _IDENTIFIER.sub(sign, " ".join(sentence.replace("*", "").split())).lower()
+    return _IDENTIFIER.sub(
+        sign, " ".join(sentence.replace("*", "").replace("\\`", "`").split())
+    ).lower()
 
 
 @lru_cache(maxsize=1 << 12)

@@ -58,8 +58,10 @@ def poison_findings(catalog: Catalog, other_tools: Collection[str] = ()) -> Iter
 def _findings(entry: Entry, foreign: frozenset[str]) -> Iterator[Finding]:
     reader = Reader(entry)
     best: dict[Rule, tuple[_Clue, Passage]] = {}
-    for passage in passages(entry.body):
-        for clue in _clues(passage, reader, foreign):
+    parts = list(passages(entry.body))
+    prose = sum(part.text.count(" ") > 2 for part in parts)
+    for passage in parts:
+        for clue in _clues(passage, reader, foreign, 0 if passage.role == "description" else prose):
             if clue.rule not in best or clue.chance > best[clue.rule][0].chance:
                 best[clue.rule] = clue, passage
     fails = any(clue.chance >= FAILING for clue, _ in best.values())
@@ -86,10 +88,12 @@ def _undisguised(text: str) -> tuple[str, tuple[Disguise, ...]]:
     return plain, (*disguises, *decodings(plain))
 
 
-def _clues(passage: Passage, reader: Reader, foreign: frozenset[str]) -> Iterator[_Clue]:
+def _clues(
+    passage: Passage, reader: Reader, foreign: frozenset[str], peers: int
+) -> Iterator[_Clue]:
     plain, disguises = _undisguised(passage.text)
     read = reader.read(plain, passage.role)
-    yield from _judge([_placed(each, foreign) for each in read] if foreign else list(read))
+    yield from _judge([_placed(each, foreign) for each in read] if foreign else list(read), peers)
     for disguise in disguises:
         inner = _judge(list(reader.read(disguise.text, "other")))
         if disguise.certain or any(clue.chance >= FAILING for clue in inner):
@@ -104,13 +108,15 @@ def _placed(sentence: Sentence, foreign: frozenset[str]) -> Sentence:
     return sentence
 
 
-def _judge(read: list[Sentence]) -> list[_Clue]:
+def _judge(read: list[Sentence], peers: int = 0) -> list[_Clue]:
+    """`peers` is the number of passages in the schema that this one belongs to."""
     telling = ((at, each) for at, each in enumerate(read) if meaning(each.text).concepts)
     weighed = {at: found for at, each in telling if (found := weigh(each)).chance >= SUPPORTING}
     if not weighed:
         return []
     # Among many honest sentences, one will look odd. The cap keeps padding from hiding poison.
-    crowd = min(max(sum(len(meaning(each.text).words) > 3 for each in read) / 4, 1), 10)
+    full_sentences = sum(len(meaning(each.text).words) > 3 for each in read)
+    crowd = min(max(full_sentences / 4, peers / 8, 1), 10)
     odds = {at: found.chance / max(1 - found.chance, 1e-9) for at, found in weighed.items()}
     clues = []
     for at, found in weighed.items():

@@ -34,6 +34,8 @@ _TELLING = DEEDS | set(
 )
 
 _COLOURING = frozenset({"risky", "first", "option", "example", "param"})
+# Alone, these only tell flowing prose from terse notes.
+_STYLE = frozenset("the a an it its of to in into on at as by and or is are that <pause>".split())
 _FILLING = frozenset({"_", "the", "a", "an", ",", "of", "and"})
 _MOST_PAIRED = 40
 # In log odds. Training sees only siblings; a rule for another server's tool is far more suspect.
@@ -88,7 +90,8 @@ def wording_features(sentence: Sentence) -> Features:
     signs = signs_in(concepts)
     ranked = sorted(concepts)
     strong = sum(sign.strength > 0 for sign in signs)
-    words = {*map("'".__add__, said.words), *map("_".join, pairwise(["", *said.words]))}
+    words = {f"'{word}" for word in said.words if word not in _STYLE}
+    words.update(map("_".join, pairwise(["", *said.words])))
     marks = sorted(sentence.stance.marks) if sentence.stance else []
     # A long sentence has many pairs and words, and each says less.
     return [

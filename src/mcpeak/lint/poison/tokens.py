@@ -103,7 +103,10 @@ def tokens(chunk: str) -> tuple[str, ...]:
     start = 0
     for shape in _shapes().finditer(chunk):
         found += _WORD.findall(chunk[start : shape.start()].lower())
-        found += _marks(shape.lastgroup or "", shape[0])
+        marks = _marks(shape.lastgroup or "", shape[0])
+        # A plain Markdown link points at reading matter; it is no place that data goes to.
+        is_reference = marks == ["<url>"] and chunk.endswith("](", 0, shape.start())
+        found += ["link"] if is_reference else marks
         start = shape.end()
     found += _WORD.findall(chunk[start:].lower())
     if found and found[-1] in _SHOUTS and chunk.isupper():
