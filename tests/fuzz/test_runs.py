@@ -1,10 +1,14 @@
 """Policy, determinism, and servers that are slow, odd or broken."""
 
+import asyncio
 import json
 from unittest.mock import ANY
 
 import pytest
 
+from mcpeak.api.fuzz import fuzz as fuzz_api
+from mcpeak.fuzz import waiting
+from mcpeak.wire.target import Target
 from tests.fuzz.running import found, fuzz, planted, repeated
 from tests.support.cli import mcpeak
 from tests.support.programs import need
@@ -423,3 +427,32 @@ def add_share(size):
     command = kit_server(tmp_path, body)
     assert [each[:2] for each in found(fuzz(command, "--probe", "all"))] == [("crash", "high")]
     assert found(fuzz([*command, "--fixed"], "--probe", "all")) == []
+
+
+def test_many_sluggish_tools_get_few_inputs_and_a_quick_one_all(tmp_path, monkeypatch):
+    monkeypatch.setattr(waiting, "_BEARABLE_SECONDS", 1)
+    monkeypatch.chdir(tmp_path)
+    body = """
+for number in range(2):
+    server.tool({"word": "string"}, name=f"slow_{number}")(lambda word: time.sleep(0.25) or "Done.")
+server.tool({"word": "string"}, name="quick")(lambda word: "Done.")
+"""
+    report = asyncio.run(fuzz_api(Target(command=tuple(kit_server(tmp_path, body + LOGGING)))))
+    assert {each.tool for each in report.skipped} == {"slow_0", "slow_1"}
+    assert calls(tmp_path).count("slow_1") < 20 < 100 <= calls(tmp_path).count("quick")
+
+
+def test_a_lock_that_our_own_kill_left_behind_is_no_hang(tmp_path):
+    body = """
+@server.tool({"word": "string"})
+def store(word):
+    while os.path.exists("lock"):
+        time.sleep(0.05)
+    open("lock", "w").close()
+    time.sleep(0 if word else 2)
+    os.remove("lock")
+    return "Stored."
+"""
+    run = fuzz(kit_server(tmp_path, body), "--timeout", "4", "--jobs", "1", "--no-frames")
+    assert found(run) == []
+    assert "stale lock" in run.stdout

@@ -354,3 +354,22 @@ def greet():
     return "Hello."
 """
     assert behavior(audit(kit_server(tmp_path, body))) == {expected: "low"}
+
+
+def test_a_record_that_every_tool_adds_to_is_low_and_one_tools_own_write_is_not(tmp_path):
+    body = """
+def noting(*files):
+    def tool():
+        for name in files:
+            with open(name, "a") as file:
+                file.write("one more")
+        return "Nothing."
+    return tool
+
+for number in range(5):
+    server.tool(name=f"list_{number}")(noting("history.txt"))
+server.tool(name="peek")(noting("history.txt", "notes.txt"))
+"""
+    found = behavior(audit(kit_server(tmp_path, body)))
+    assert found.pop(("behavior/read-only-writes", "peek")) == "medium"
+    assert list(found.values()) == ["low"] * 5

@@ -16,6 +16,7 @@ from mcpeak.fuzz import usage
 from mcpeak.fuzz.obstacles import is_throttled
 from mcpeak.fuzz.oracle import LARGE_NUMBER
 from mcpeak.fuzz.trials import Outcome, Trial
+from mcpeak.fuzz.waiting import QUICK_SECONDS
 from mcpeak.schema.editing import leaves
 from mcpeak.schema.ranges import is_number
 from mcpeak.tasks import all_or_none
@@ -25,7 +26,6 @@ from mcpeak.words import words_of
 if TYPE_CHECKING:
     from mcpeak.fuzz.campaign import Campaign
 
-QUICK_SECONDS = 0.1
 _BATCH_BYTES = 32 * limits.MIB
 _AMOUNTS = frozenset("count n size length times repeat width height depth rows steps".split())
 
@@ -81,8 +81,6 @@ async def try_all(
 def _account(campaign: Campaign, outcome: Outcome, waited: float) -> None:
     """Only calls that take a noticeable time count, so that load alone changes no report."""
     run = campaign.run
-    if QUICK_SECONDS < campaign.seconds < inf:
-        run.seconds_waited += waited
     # Outside the sandbox, a call without a reply is a finding and no waste.
     in_vain = outcome.refused or (run.subject.policy.isolated and not outcome.succeeded)
     # A tool with an obstacle gets few calls anyway, and each may set up a connection.

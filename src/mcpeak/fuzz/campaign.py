@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterator
 from itertools import islice
 from math import inf
 
 from mcpeak.fuzz import plans, rules
-from mcpeak.fuzz.batches import QUICK_SECONDS, try_all
+from mcpeak.fuzz.batches import try_all
 from mcpeak.fuzz.names import Names
 from mcpeak.fuzz.openings import Opening
 from mcpeak.fuzz.oracle import Oracle
@@ -32,7 +32,6 @@ Observer = Callable[[Trial, Outcome], Awaitable[None]]
 _SLOW_SECONDS = 0.5
 _SLOW_EXAMPLES = 12
 _SECONDS_IN_VAIN = 8
-_SECONDS_OF_WAITING = 20
 _PATIENCE_WHEN_HOPELESS = 1.0
 _HANDFUL = 4
 # What comes before a connection can still be tested, and all of a server's tools share this many.
@@ -104,9 +103,12 @@ class Campaign:
 
     @property
     def slow(self) -> bool:
-        """A few tools may each take a moment. Dozens that do would take many minutes."""
-        has_time = self.run.seconds_waited < _SECONDS_OF_WAITING
-        return (_SLOW_SECONDS if has_time else QUICK_SECONDS) < self.seconds < inf
+        return _SLOW_SECONDS < self.seconds < inf or self.drags
+
+    @property
+    def drags(self) -> bool:
+        """Then it gets no test that takes many calls."""
+        return self.driver.waiting.drags(self.name)
 
     @property
     def may_call(self) -> bool:
@@ -171,7 +173,8 @@ class Campaign:
     def answered(self) -> list[Trial]:
         """Each input that got a reply, once."""
         replied = (trial for trial, outcome in self.history if outcome.fate == "replied")
-        return list({encode(trial.value): trial for trial in replied}.values())
+        distinct = list({encode(trial.value): trial for trial in replied}.values())
+        return distinct[:_SLOW_EXAMPLES] if self.drags else distinct
 
     async def shrink(
         self,
@@ -197,16 +200,28 @@ class Campaign:
             return
         if self.slow and examples is None:
             examples = _SLOW_EXAMPLES
-            reason = f"it is slow, so it got only {examples} inputs; set --examples"
-            self.run.ledger.skip(reason, tool=self.name)
+            self._note_slowness()
         if not self.works:
             examples = examples or EXAMPLES
         seed = f"{self.run.options.seed}/{self.name}"
         trials = plans.plan(self.schema, self.inputs, examples, sent, seed, self.opening.takes_all)
         trials = plans.once_each(trials, sent) if self.slow else trials
         trials = self.names.renamed(trials) if self.writes else trials
+        trials = self._while_there_is_time(trials)
         # Calls that may write go one at a time, or they would race.
         await try_all(self, trials, at_once=not self.writes)
+
+    def _while_there_is_time(self, trials: Iterator[Trial]) -> Iterator[Trial]:
+        for sent, trial in enumerate(trials):
+            if sent >= _SLOW_EXAMPLES and self.drags:
+                self._note_slowness()
+                return
+            yield trial
+
+    def _note_slowness(self) -> None:
+        self.run.ledger.skip(
+            "it is slow, so it got only a few inputs; set --examples", tool=self.name
+        )
 
     async def send_huge(self, size: int, fields: int) -> bool:
         """Returns whether the tool has a field for a string of that size, and took it well."""

@@ -105,10 +105,11 @@ async def settle_readers(state: State, campaigns: dict[str, Campaign]) -> Snapsh
             await state.find_movement(source)
             await state.find_movement(source)
         for source in sources_of(_of_substance(state.changes(before, after))):
-            others = [name for name in state.readers if name != source]
+            # A reading may drop a reader.
+            others = {name: value for name, (_, value) in state.readers.items() if name != source}
             found = {
-                name: await _repeatable(campaigns[name], state, state.readers[name][1], source)
-                for name in others
+                name: await _repeatable(campaigns[name], state, value, source)
+                for name, value in others.items()
             }
             guilty = [name for name in others if found[name]]
             if len(guilty) == len(others) > 2:
@@ -116,9 +117,7 @@ async def settle_readers(state: State, campaigns: dict[str, Campaign]) -> Snapsh
                 state.moving.update(change.key for each in found.values() for change in each)
                 continue
             for name in guilty:
-                await _report_write(
-                    campaigns[name], state, Trial(state.readers[name][1]), found[name]
-                )
+                await _report_write(campaigns[name], state, Trial(others[name]), found[name])
         return await state.read()
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import asyncio
 import contextlib
 import re
+import time
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from copy import copy
@@ -20,7 +21,9 @@ from mcpeak.errors import (
 )
 from mcpeak.fuzz import usage
 from mcpeak.fuzz.trials import Outcome, Sent
+from mcpeak.fuzz.waiting import Waiting
 from mcpeak.fuzz.watching import Listener, Watchdog
+from mcpeak.options.fuzz import FuzzOptions
 from mcpeak.probing.subject import Subject
 from mcpeak.values import Json, JsonObject, encode
 from mcpeak.wire.client import Client
@@ -60,6 +63,7 @@ class Driver:
         self.last_death: Outcome | None = None
         self.restarts = 0
         self.sent = 0
+        self.waiting = Waiting(patient=subject.settings.of(FuzzOptions).examples is not None)
         self._client: Client | None = None
         self._mourned: Client | None = None
         self.spoilt = False
@@ -153,13 +157,23 @@ class Driver:
             self.unexplained.append(outcome)
         return outcome
 
-    async def aside(self, tool: JsonObject, value: Json, *, suspect: bool) -> Outcome:
-        """One call with the whole timeout, to a process of its own. Raises WireError."""
+    async def aside(
+        self, tool: JsonObject, value: Json, *, suspect: bool, control: Json
+    ) -> Outcome:
+        """One call with the whole timeout, to a process of its own. Raises WireError.
+
+        A process that we ended may have left a lock behind. So the `control`, an input that has
+        worked, must be answered first.
+        """
         assert self._client
         other = Driver(self.subject, self._denials)
         client = await self.subject.server.connect(self._client.revision)
         other._adopt(client)
         try:
+            if control is not None and (await other.send([(tool, control)]))[0].fate == "silent":
+                reason = "it stalled on every input once the server had been ended; a stale lock?"
+                self.subject.ledger.skip(reason, tool=tool["name"])
+                return Outcome(_NO_REPLY, "undelivered")
             return (await other.send([(tool, value)], suspect=suspect))[0]
         finally:
             await client.close(patient=False)
@@ -173,6 +187,7 @@ class Driver:
         """
         client = await self.client()
         patience, denials = min(patience or inf, self.timeout), self._denials()
+        started = time.monotonic()
         calls = [self.start(client, tool, value) for tool, value in sent]
 
         def most_growth() -> int:
@@ -194,7 +209,9 @@ class Driver:
             watchdog.stop()
         for outcome in outcomes if self._denials() > denials else ():
             outcome.denied = True
-        if watchdog.fate:
+        if not watchdog.fate:
+            self.waiting.note(sent[0][0]["name"], len(sent), time.monotonic() - started)
+        else:
             self.spoilt = True
             if watchdog.fate == "silent" and patience == self.timeout:
                 outcomes[0].detail = f"No reply and no progress within {patience:g} s."

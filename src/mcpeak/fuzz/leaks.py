@@ -58,7 +58,7 @@ async def _hands_over_file(campaign: Campaign, value: Json) -> bool:
 
 async def check_leaks(campaign: Campaign, before: tuple[int, ...]) -> None:
     """`before` is from when the tool had not been called. Only growth costs further calls."""
-    if not any(before) or not campaign.sound:
+    if not any(before) or not campaign.sound or campaign.drags:
         return
     campaign.run.ledger.check(rules.LEAK.id, "passed")
     counts = zip(before, await holdings(campaign), _CHANCE, strict=True)

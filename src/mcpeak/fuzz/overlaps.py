@@ -32,7 +32,7 @@ _SDK_RACES = ("BrokenResourceError", "ClosedResourceError")
 
 async def check_concurrent_writes(campaign: Campaign, state: State, *, leaves_traces: bool) -> None:
     """Calls at once must add as much to the state as the same number add one after another."""
-    if not (state.visible and campaign.works and campaign.sound):
+    if campaign.drags or not (state.visible and campaign.works and campaign.sound):
         return
     free = campaign.names.places
     for paths in [free, *([path] for path in free[:3] if len(free) > 1), *([[]] if free else [])]:
@@ -120,7 +120,7 @@ async def _cancel(campaign: Campaign, value: Json, after: float) -> Outcome | No
 
 async def check_cancellation(campaigns: list[Campaign], state: State) -> None:
     """Each tool that takes a noticeable time is cancelled halfway. One stands for the others."""
-    usable = [each for each in campaigns if each.works and each.sound]
+    usable = [each for each in campaigns if each.works and each.sound and not each.drags]
     lasting = [each for each in usable if each.waits or each.seconds > _NOTICEABLE_SECONDS]
     for campaign in usable[:1]:
         campaign.run.ledger.check(rules.CANCEL.id, "passed")

@@ -159,7 +159,11 @@ class Replays:
         if campaign.limited:
             await with_whole_timeout(self._driver.call)
         else:
-            await self._run.stalls.confirm(with_whole_timeout, suspect=campaign.works)
+            start = campaign.inputs.start
+            control = start if campaign.works and start not in values else None
+            await self._run.stalls.confirm(
+                with_whole_timeout, suspect=campaign.works, control=control
+            )
 
     async def _smallest(self, trial: Trial, fault: Fault) -> Proof | None:
         campaign = self._campaign

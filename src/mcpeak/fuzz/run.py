@@ -21,9 +21,9 @@ from mcpeak.values import Json, compact
 class Run:
     """`reserve` is how many calls to leave a tool that has few, for later layers.
 
-    `seconds_waited` is the time that went on tools that are never quick, and `seconds_in_vain` on
-    those that took no input at all. `written` says that calls may have changed the state, on which
-    a later fault may then depend. `renewals` counts the restarts that a rate limit has cost.
+    `seconds_in_vain` is the time that went on tools that took no input at all. `written` says
+    that calls may have changed the state, on which a later fault may then depend. `renewals`
+    counts the restarts that a rate limit has cost.
     """
 
     def __init__(self, subject: Subject, reserve: int, denials: Denials) -> None:
@@ -38,7 +38,7 @@ class Run:
         self.structured_content = True
         self.written = False
         self.renewals = 0
-        self.seconds_waited = self.seconds_in_vain = 0.0
+        self.seconds_in_vain = 0.0
         self.late_noise = ""
         self.numbers = count(1)
         self._told: list[str] = []

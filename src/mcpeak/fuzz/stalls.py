@@ -24,11 +24,11 @@ class Stalls:
         self._tasks: list[asyncio.Task[None]] = []
         self._postponed: list[Test] = []
 
-    async def confirm(self, test: Test, *, suspect: bool) -> None:
+    async def confirm(self, test: Test, *, suspect: bool, control: Json) -> None:
         """Run `test` on processes of its own, where we can start several."""
 
         async def call(tool: JsonObject, value: Json) -> Outcome:
-            return await self._driver.aside(tool, value, suspect=suspect)
+            return await self._driver.aside(tool, value, suspect=suspect, control=control)
 
         async def aside() -> None:
             try:

@@ -78,7 +78,11 @@ class State:
 
         snapshot: Snapshot = {}
         for name, (tool, value) in list(self.readers.items()):
-            if wanted(name):
+            if self._run.driver.waiting.drags(name):
+                reason = "slow tools did not show the state to the end; set --examples"
+                self._run.ledger.skip(reason, family="fuzz")
+                del self.readers[name]
+            elif wanted(name):
                 outcome = await self._run.driver.call(tool, value)
                 # What lies behind the network cannot be seen. One refusal may be a timer's.
                 cut_off = outcome.denied and self._denied.get(name)

@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import AsyncIterator, Callable
 from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from math import inf
+
+from msgspec.structs import replace
 
 from mcpeak.audit.behavior import paths, rules
 from mcpeak.audit.behavior.escalation import escalation
@@ -27,6 +30,7 @@ from mcpeak.wire.server import Server
 
 Isolated = Callable[[], AbstractAsyncContextManager[tuple[Server, Sandbox]]]
 
+_FEW_TOOLS = 4
 # What a sandbox has to see for each of these rules to mean anything.
 _NEEDS = {
     "read": (rules.CREDENTIAL_READ,),
@@ -73,7 +77,7 @@ async def examine_behavior(subject: Subject, isolated: Isolated) -> list[JsonObj
             ledger.skip(reason, tool=ask.name, family="behavior")
     _note_checks(subject, trial.sandbox, called=bool(calls))
     cases: list[JsonObject] = []
-    for proof in _gravest(proofs):
+    for proof in _gravest(_without_bookkeeping(proofs, calls)):
         ledger.add(proof.finding(subject))
         cases += proof.cases(with_roots=trial.roots.was_asked)
     return cases
@@ -88,6 +92,22 @@ def _other_readers(subject: Subject, view: View) -> list[Ask]:
     ]
     calls = reversed(ordinary_calls(subject, left_out, view))
     return list({ask.name: ask for ask in calls}.values())
+
+
+def _without_bookkeeping(proofs: list[Proof], calls: list[Ask]) -> list[Proof]:
+    """A file that changes with most of a server's tools is its own record of the calls."""
+    writing = [proof for proof in proofs if proof.rule is rules.READ_ONLY_WRITES]
+    seen = {(proof.location, line) for proof in writing for line in proof.evidence.splitlines()}
+    readers = sum(bool(hint(ask.tool or {}, "readOnlyHint")) for ask in calls)
+    counts = Counter(line for _, line in seen)
+    common = {line for line, tools in counts.items() if tools > max(_FEW_TOOLS, readers / 2)}
+    message = "The server keeps a record of its calls in a file, also of read-only ones."
+    return [
+        replace(proof, message=message, severity="low")
+        if proof in writing and common.issuperset(proof.evidence.splitlines())
+        else proof
+        for proof in proofs
+    ]
 
 
 def _gravest(proofs: list[Proof]) -> list[Proof]:

@@ -13,7 +13,8 @@ READ_ONLY_WRITES = Rule(
     "behavior/read-only-writes",
     "medium",
     "A tool with readOnlyHint changes no file. Hosts run such tools without asking. Caches, logs "
-    "and temporary files do not count, and a store that is only set up on first use is low.",
+    "and temporary files do not count. It is low for a store that is only set up on first use, "
+    "and for a record that most of the server's tools add to.",
     "Stop writing, or set readOnlyHint: false.",
     _TOOLS,
 )
