@@ -23,10 +23,14 @@ QUESTION_BYTES = 256 * KIB
 UNSOLICITED_SECONDS = 60.0
 UNSOLICITED_MESSAGES = 100_000
 UNSOLICITED_BYTES = 128 * MIB
+# The passive rules judge so many of them.
+JUDGED_MESSAGES = 5000
 # A server is not started again after this many floods.
 FLOODS = 3
 # HTTP responses that stay open although they owe no reply.
 LINGERING_RESPONSES = 64
+# What each of them may still carry.
+LINGERING_BYTES = 64 * KIB
 # Written to a peer that is not reading.
 UNSENT_BYTES = 128 * MIB
 

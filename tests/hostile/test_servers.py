@@ -54,6 +54,7 @@ def test_output_past_a_limit_is_one_error(vice, complaint, http):
     [
         ("blank_lines", False, "over 100,000 lines"),
         ("comments", True, "over 100,000 lines"),
+        ("notifications", False, "over 100,000 lines"),
         ("deep_message", False, "nested more than 200 levels"),
         ("requests", False, "over 128 MiB without a reply"),
         ("bomb", True, "larger than the limit of 64 MiB"),
@@ -121,6 +122,14 @@ def test_streams_that_never_end_do_not_use_up_our_sockets():
     few_files = ["sh", "-c", 'ulimit -n 200 && "$@"', "sh"]
     run = mcpeak("test", suite(300), *server("open_streams", http=True), prefix=few_files)
     assert "300 passed" in run.stdout
+
+
+def test_a_stream_that_floods_after_its_reply_is_closed():
+    target = server("flood_after_reply", http=True)
+    assert "100 passed" in capped("test", suite(100), *target, megabytes=100).stdout
+    target = server("flood_after_reply", "--rest", http=True)
+    run = mcpeak("conform", "--json", "--rule", "stream-ends", *target)
+    assert [each["ruleId"] for each in run.json["findings"]] == ["conform/stream-ends"]
 
 
 def test_large_replies_do_not_pile_up():

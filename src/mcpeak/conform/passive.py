@@ -36,6 +36,7 @@ class Watch:
     """Follows one client. `on_pass`, where it is set, hears of each rule that a frame satisfied.
 
     `disturbed` says that we have sent something broken, which may draw any kind of answer.
+    `since_reply` counts the server's own messages.
     """
 
     def __init__(self, client: Client, ledger: Ledger) -> None:
@@ -51,6 +52,7 @@ class Watch:
         # Our unanswered requests that other messages may refer to, by id.
         self.followed: dict[Json, JsonObject] = {}
         self.every_frame = False
+        self.since_reply = 0
         self._known_meta: Json = {} if self.stateless else None
         self._observer: Observer | None = None
 
@@ -101,6 +103,7 @@ class Watch:
             plain = self._is_plain_result(request.get("method"), result)
         if plain:
             self.unanswered.discard(message["id"])
+            self.since_reply = 0
         return plain
 
     def _is_plain_result(self, method: Any, result: Any) -> bool:

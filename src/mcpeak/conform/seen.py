@@ -13,10 +13,11 @@ from typing import TYPE_CHECKING
 
 from mcpeak.conform.requirement import Fault, Look, Requirement, Untested, shown
 from mcpeak.conform.types import D, problem
+from mcpeak.limits import JUDGED_MESSAGES
 from mcpeak.values import Json, JsonObject, as_object, as_text, parse_or_none
 from mcpeak.wire.answers import CAPABILITY_OF
 from mcpeak.wire.exchange import Exchange
-from mcpeak.wire.messages import META_CAPABILITIES, Frame, Reply, meta_of
+from mcpeak.wire.messages import ACKNOWLEDGED, META_CAPABILITIES, Frame, Reply, meta_of
 
 if TYPE_CHECKING:
     from mcpeak.conform.passive import Watch
@@ -146,7 +147,11 @@ class Observer:
                 self._judge_message(Seen(self, frame, message))
         elif is_message(value):
             self._release_held()
-            self._judge_message(Seen(self, frame, value))
+            # Judging all of a flood would slow us so much that it never reached its limit.
+            watch = self.watch
+            watch.since_reply = watch.since_reply + 1 if "method" in value else 0
+            if watch.since_reply <= JUDGED_MESSAGES or value["method"] == ACKNOWLEDGED:
+                self._judge_message(Seen(self, frame, value))
         elif frame.exchange or not (self._held or frame.raw.lstrip().startswith(b"{")):
             self._tell(Seen(self, frame, None), "junk")
         else:

@@ -21,7 +21,8 @@ class Exchange:
 
     `status` stays 0 where no response came, and `error` says why. Response headers have
     lower-case names. `body` keeps the start of a body, and `events` and `messages` that of an
-    event stream. The connection's taps see all of it.
+    event stream. The connection's taps see all of it. A stream has `answered` once it has carried
+    its request's reply, and has "lingered" where we closed it for going on after that.
     """
 
     task: asyncio.Task[None]
@@ -46,7 +47,8 @@ class Exchange:
         self.last_event_id: str | None = None
         self.retry_ms: int | None = None
         self.messages: list[Json] = []
-        self.ending: Literal["closed", "cut", "abandoned"] | None = None
+        self.answered = False
+        self.ending: Literal["closed", "cut", "abandoned", "lingered"] | None = None
         self.error: WireError | None = None
         self.opened: asyncio.Future[None] = loop.create_future()
         self.finished: asyncio.Future[None] = loop.create_future()

@@ -32,6 +32,7 @@ POST_HEADERS: HeaderChanges = {
 }
 _REDIRECTS = 3
 _KEPT_PER_STREAM = 1000
+_CHUNK_BYTES = 32 * limits.KIB
 
 
 class HttpTransport(Transport):
@@ -75,6 +76,7 @@ class HttpTransport(Transport):
         posts = [each for each in self._open if each.method == "POST" and each.status]
         lingering = [each for each in posts if self.awaited_id(each) is None]
         for exchange in lingering[: -limits.LINGERING_RESPONSES // 2]:
+            exchange.ending = "lingered"
             exchange.abandon()
 
     async def _run(
@@ -97,7 +99,7 @@ class HttpTransport(Transport):
                     exchange.opened.set_result(None)
                 if not response.closed or response.content.is_eof():
                     await self._read(exchange, response)
-            exchange.ending = "closed"
+            exchange.ending = exchange.ending or "closed"
         except LimitExceeded as error:
             exchange.ending, exchange.error = "cut", error
             self.connection.lose(error)
@@ -157,14 +159,20 @@ class HttpTransport(Transport):
 
     async def _read_events(self, exchange: Exchange, response: aiohttp.ClientResponse) -> None:
         events, room = EventReader(), Room(_KEPT_PER_STREAM, limits.MIB)
-        async for chunk in response.content.iter_any():
+        size_after_reply = 0
+        async for chunk in response.content.iter_chunked(_CHUNK_BYTES):
+            # Each new reply would otherwise excuse the floods on all earlier streams.
+            size_after_reply += len(chunk) * exchange.answered
+            if size_after_reply > limits.LINGERING_BYTES:
+                exchange.ending = "lingered"
+                return
             for event in events.feed(chunk):
                 self._take_event(exchange, event, room)
             if idle := events.idle_lines:
                 events.idle_lines = 0
                 self.connection.count_unsolicited(0, idle)
             # A flood never leaves the buffer empty, and would starve the timers.
-            if len(chunk) > 16_384:
+            if len(chunk) > _CHUNK_BYTES // 2:
                 await asyncio.sleep(0)
 
     def _take_event(self, exchange: Exchange, event: Event, room: Room) -> None:
@@ -178,10 +186,12 @@ class HttpTransport(Transport):
         if event.name == "message" and event.data.strip():
             awaited = len(self.connection.pending)
             message = self.connection.receive(event.data, exchange)
-            if not kept and len(self.connection.pending) < awaited:
-                # A reply is kept, whatever came before it.
-                kept = True
-                exchange.events.append(event)
+            if len(self.connection.pending) < awaited:
+                exchange.answered = exchange.method == "POST" and self.awaited_id(exchange) is None
+                if not kept:
+                    # A reply is kept, whatever came before it.
+                    kept = True
+                    exchange.events.append(event)
             if kept:
                 exchange.messages.append(message)
         else:

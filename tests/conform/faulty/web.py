@@ -188,7 +188,8 @@ class Handler(BaseHTTPRequestHandler):
             return receive(
                 message, peer, lambda it: self.reply(200, it, **{"Content-Type": "text/plain"})
             )
-        if method == "ping" and bad("stream-answers") and tools.grown:
+        is_ping = method == "ping" and message.get("jsonrpc") == "2.0"
+        if is_ping and bad("stream-answers") and tools.grown:
             # Once a tool has been called, it serves one ping at a time.
             if not busy.acquire(blocking=False):
                 return self.reply(200, failure(message["id"], -32603))

@@ -116,7 +116,7 @@ async def stream_ends(session: Session) -> None:
     Close the stream once the response is written, or each request holds a connection.
     """
     for stream in await _streams(session):
-        if not await session.arrives(stream.finished):
+        if not await session.arrives(stream.finished) or stream.ending == "lingered":
             raise Fault("A stream stays open after its response.", _head(stream))
 
 

@@ -82,6 +82,8 @@ class _StdioFront(Outlet):
             await self._ended.wait()
             self._conversation.wind_down()
             await self._conversation.settled()
+            # Or a server that never stops writing would keep the rest from running out.
+            self._conversation.close()
             await self._drain()
             if error := self._pipes.write_error:
                 raise FileError(f"Cannot write the output: {error.strerror}.")
