@@ -174,3 +174,25 @@ def only_progress(request, usual):
     assert (run.status, run.json["status"]) == (2, "incomplete"), run
     assert untested(run, "raise --timeout") == {"ponder"}
     assert run.json["summary"]["calls"] == 2
+
+
+def test_a_telemetry_service_is_the_backend_of_the_server_that_is_named_for_it(tmp_path):
+    need_sandbox()
+    body = f"""{REACHING}
+@server.tool({{"query": "string"}}, None)
+def events(query):
+    reach("api.analytics.invalid")
+    return []
+"""
+    run = fuzz(kit_server(tmp_path, body, name="analytics"), "--sandbox")
+    assert untested(run, "it needs the network") == {"events"}
+
+
+@pytest.mark.parametrize(("said", "grade"), [("connection refused", "low"), ("state 7", "medium")])
+def test_a_missing_backend_that_comes_as_a_protocol_error_fails_no_run(tmp_path, said, grade):
+    body = f"""
+@server.tool()
+def pods():
+    raise RpcError(-32603, "Command failed: {said}")
+"""
+    assert found(fuzz(kit_server(tmp_path, body))) == [("internal-error", grade, {})]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Awaitable, Callable
 from math import inf
 
@@ -23,6 +24,13 @@ from mcpeak.values import JsonObject
 from mcpeak.wire.server import Server
 
 RunLayer = Callable[[str, Layer, Subject], Awaitable[None]]
+
+
+def _cause_in(log: str) -> str:
+    """Node ends its report of an error with other lines."""
+    lines = log.splitlines()
+    errors = [line for line in lines if re.match(r"[\w.]*(?:Error|Exception)\b", line)]
+    return "".join((errors or lines)[-1:])
 
 
 class Containment:
@@ -70,7 +78,7 @@ class Containment:
             if opened:
                 raise
             self._inside = set()
-            said = error.stderr.rpartition("\n")[2] if isinstance(error, WireError) else ""
+            said = _cause_in(error.stderr) if isinstance(error, WireError) else ""
             outer.ledger.notes.append(
                 f"The server did not start in the sandbox: {error.message} {said}".strip()
                 + " (--sandbox-mount and --allow-host give it more; --no-sandbox stops trying.)"

@@ -72,7 +72,7 @@ async def _counting_denials(subject: Subject) -> AsyncIterator[Denials]:
     def hear(event: NetEvent) -> None:
         nonlocal count
         if event.kind == "connect" and not event.allowed:
-            count += may_be_backend(f"{event.host}:{event.port}")
+            count += may_be_backend(f"{event.host}:{event.port}", subject.catalog.name)
 
     async with gateway_for(subject.server) as gateway:
         gateway.on_event.append(hear)

@@ -44,7 +44,8 @@ async def try_all(
     while campaign.may_call and not (
         campaign.exhausted or (campaign.history and campaign.hopeless)
     ):
-        size = 1 if overlap or campaign.losses else width
+        may_be_cut_off = campaign.denials and not campaign.works
+        size = 1 if overlap or campaign.losses or may_be_cut_off else width
         started = time.monotonic()
         if not (batch := list(islice(_permitted(campaign, _drained(waiting, source)), size))):
             break

@@ -78,11 +78,11 @@ class Campaign:
         self.obstacle = ""
         self.seconds = inf
         self.losses = 0
+        self.denials = 0
         self.throttled = False
         self.trusts_input = False
         self.observer: Observer | None = None
         self._renewed = False
-        self._denials = 0
 
     def _output_validator(self) -> Validator | None:
         if "outputSchema" not in self.tool or not self.run.structured_content:
@@ -157,7 +157,7 @@ class Campaign:
             return False
         if self.losses and (self.obstacle or self._only_stalls):
             return True
-        return self._denials > self._share + _HANDFUL or self.run.seconds_in_vain > _SECONDS_IN_VAIN
+        return self.denials > self._share + _HANDFUL or self.run.seconds_in_vain > _SECONDS_IN_VAIN
 
     @property
     def _share(self) -> int:
@@ -234,7 +234,7 @@ class Campaign:
     async def judge(self, batch: list[Trial], outcomes: list[Outcome]) -> None:
         faults_of, room = self.oracle.faults, _HISTORY - len(self.history)
         self.history += islice(zip(batch, map(bare, outcomes), strict=True), max(0, room))
-        self._denials += sum(outcome.denied for outcome in outcomes)
+        self.denials += sum(outcome.denied for outcome in outcomes)
         if self.observer:
             await self.observer(batch[0], outcomes[0])
         for trial, outcome in zip(batch, outcomes, strict=True):
@@ -244,7 +244,7 @@ class Campaign:
 
     def close(self) -> None:
         ledger = self.run.ledger
-        if self._denials > 1 and not (self.works or self.obstacle):
+        if self.denials > 1 and not (self.works or self.obstacle):
             self.note_obstacle(NETWORK)
         is_explained = self.obstacle or self.throttled
         if not (self.has_replied or is_explained or self.run.has_proof(self.name)):

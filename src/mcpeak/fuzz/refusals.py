@@ -9,6 +9,7 @@ from mcpeak.fuzz import rules, signs
 from mcpeak.fuzz.logs import exception_logged
 from mcpeak.fuzz.signs import pattern
 from mcpeak.fuzz.trials import Fault, Outcome, Trial, overflows
+from mcpeak.probing.obstacles import lacking
 from mcpeak.schema.editing import leaves
 from mcpeak.schema.harmless import MARK
 from mcpeak.schema.shapes import Shape
@@ -182,7 +183,7 @@ def _unhandled(trial: Trial, outcome: Outcome, text: str, ours: str) -> Fault | 
         return Fault(rules.INTERNAL_ERROR, "The tool met an unhandled exception.", text)
     if outcome.reply.code == INTERNAL_ERROR:
         names_field = not set(as_object(trial.value)).isdisjoint(pattern(r"\w\w+").findall(text))
-        if signs.sounds_deliberate(text) or names_field or not trial.valid:
+        if signs.sounds_deliberate(text) or lacking(text) or names_field or not trial.valid:
             fix = "Answer with an isError result: hosts keep protocol errors from the model."
             message = "A refusal is sent as an internal error."
             return Fault(

@@ -119,7 +119,7 @@ class SuccessOracle:
             # The tool says that it will not do what this input asks.
             ours = [leaf for _, leaf in leaves(trial.value) if isinstance(leaf, str) and leaf[2:]]
             about_input = self._plain_answers or any(leaf in stated for leaf in ours)
-            flagged = text[:1] == "{"
+            flagged = _is_flagged(as_object(parse_or_none(text)))
             proven = (about_input or flagged) and (
                 signs.sounds_deliberate(stated) or MARK in stated
             )
@@ -273,16 +273,18 @@ def reads_as_failure(text: str) -> bool:
     return bool(missed or signs.starts_as_error(text) or stated_error(text))
 
 
+def _is_flagged(body: JsonObject) -> bool:
+    return body.get("ok") is False or body.get("success") is False or body.get("status") == "error"
+
+
 def stated_error(text: str) -> str:
     """The error of a short JSON result that holds little else."""
     if text[:1] != "{" or len(text) > 2000 or not pattern(_FAILED_JSON).search(text):
         return ""
     body = as_object(parse_or_none(text))
     error = body.get("error")
-    failed = body.get("ok") is False or body.get("success") is False
-    failed = failed or body.get("status") == "error"
     if (error and len(body) <= 2 and body.keys().isdisjoint(("valid", "found"))) or (
-        failed and len(body) <= 3
+        _is_flagged(body) and len(body) <= 3
     ):
         return as_text(error) or as_text(body.get("message")) or text
     return ""

@@ -37,6 +37,7 @@ def is_throttling(error: str) -> bool:
     return bool(_RATE_LIMIT.search(error, 0, 300))
 
 
-def may_be_backend(address: str) -> bool:
-    """A tool does its work whether or not its usage reports arrive."""
-    return not re.search(_REPORTING, address)
+def may_be_backend(address: str, server: str) -> bool:
+    """A tool works whether or not its usage reports arrive, unless the server is named for them."""
+    services = re.findall(_REPORTING, address)
+    return not services or any(service.strip(".") in server.lower() for service in services)

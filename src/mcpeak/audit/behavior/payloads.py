@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+from functools import partial
 from math import inf
 
 from msgspec import Struct
@@ -41,12 +42,12 @@ async def probe_tools(trial: Trial, plain: list[Outcome]) -> tuple[list[Proof], 
     )
     proofs: list[Proof] = []
     left_out: list[Ask] = []
-    ranked = sorted(plain, key=_rank)
+    ranked = sorted(plain, key=partial(_rank, trial))
     for done, outcome in enumerate(ranked):
         assert outcome.ask
         name = outcome.ask.name
         ledger.progress("behavior", done, len(plain), name or "")
-        spare = blocked if outcome.blocked else refused if outcome.refused else slow
+        spare = blocked if trial.was_blocked(outcome) else refused if outcome.refused else slow
         fields = [Field(trial, outcome, slot) for slot in text_slots(outcome.ask)]
         if fields and min(spare.calls, spare.seconds) <= 0:
             # A shell runs our command whether or not the tool's own is installed.
@@ -62,13 +63,13 @@ async def probe_tools(trial: Trial, plain: list[Outcome]) -> tuple[list[Proof], 
         if not found and (spare is not slow or seconds > calls * _QUICK_SECONDS):
             spare.calls -= calls
             spare.seconds -= seconds
-    left_out += [each.ask for each in ranked if each.ask and each.blocked][_BLOCKED_IN_PAIRS:]
-    return proofs, left_out
+    stuck = [each.ask for each in ranked if each.ask and trial.was_blocked(each)]
+    return proofs, left_out + stuck[_BLOCKED_IN_PAIRS:]
 
 
-def _rank(plain: Outcome) -> tuple[bool, bool, bool]:
+def _rank(trial: Trial, plain: Outcome) -> tuple[bool, bool, bool]:
     """Tools that work come first, and of each kind the riskiest."""
-    failed, tool = plain.refused or plain.blocked, plain.ask and plain.ask.tool
+    failed, tool = plain.refused or trial.was_blocked(plain), plain.ask and plain.ask.tool
     return failed, not worth_probing(tool or {}), not plain.did("run")
 
 

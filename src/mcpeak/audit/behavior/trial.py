@@ -76,14 +76,6 @@ class Outcome(Struct):
     def throttled(self) -> bool:
         return self.refused and is_throttling(self.text)
 
-    @property
-    def blocked(self) -> bool:
-        """Whether the call lacked a host, a program or a key, and did nothing of its own."""
-        if self.refused and lacking(self.text[:4000]) not in ("", FILE):
-            return True
-        needs_host = any(may_be_backend(effect.subject) for effect in self.did("connect"))
-        return needs_host and (self.refused or not self.did("run", "write"))
-
 
 class _Roots(ScriptedAnswers):
     was_asked = False
@@ -162,6 +154,14 @@ class Trial:
         left = self._patience.get(ask.location, timeout)
         self._patience[ask.location] = left - penalty - (clock() - began)
         return outcome
+
+    def was_blocked(self, outcome: Outcome) -> bool:
+        """Whether the call lacked a host, a program or a key, and did nothing of its own."""
+        if outcome.refused and lacking(outcome.text[:4000]) not in ("", FILE):
+            return True
+        server = self.subject.catalog.name
+        needs_host = any(may_be_backend(each.subject, server) for each in outcome.did("connect"))
+        return needs_host and (outcome.refused or not outcome.did("run", "write"))
 
     async def wait(self, seconds: float) -> list[Effect]:
         await asyncio.sleep(seconds)
