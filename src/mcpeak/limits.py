@@ -38,4 +38,6 @@ CASE_BODY_BYTES = 64 * KIB
 REPORT_BODY_BYTES = MIB
 
 CALL_SECONDS = 10.0
+# Added to a timeout at most, for time in which we were too busy to read.
+EXCUSED_SECONDS = 10.0
 STARTUP_SECONDS = 60.0

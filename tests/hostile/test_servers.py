@@ -4,6 +4,7 @@ import asyncio
 import json
 import re
 import subprocess
+import time
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -78,6 +79,17 @@ def test_a_flood_between_calls_ends_the_connection_and_in_the_end_the_server():
                 assert isinstance(await lost, Flooded)
             with pytest.raises(Flooded):
                 await flooder.connect()
+
+    asyncio.run(scenario())
+
+
+def test_time_in_which_we_are_busy_is_not_the_servers():
+    async def scenario():
+        async with Server(Target(command=tuple(server("large_replies")[1:]))) as slow_to_read:
+            client = await slow_to_read.connect()
+            call = client.start("tools/call", {"name": "echo"}, timeout=2)
+            time.sleep(2.1)
+            assert (await call.reply).text.endswith("word")
 
     asyncio.run(scenario())
 

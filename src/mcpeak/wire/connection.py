@@ -23,10 +23,13 @@ Tap = Callable[[Frame], None]
 
 _CLOSING_SECONDS = 1.0
 _ABANDONED_KEPT = 256
+# The timer comes this often, and its lateness shows when work of ours has held up the loop.
+_TICK_SECONDS = 0.25
+_LATE_SECONDS = 0.1
 
 
 class Call(Struct):
-    """A request in flight. Await `reply`."""
+    """A request in flight. Await `reply`. `excused` is how far its deadline has been put off."""
 
     id: RequestId
     request: JsonObject
@@ -34,6 +37,7 @@ class Call(Struct):
     timeout: float
     deadline: float
     exchange: Exchange | None = None
+    excused: float = 0.0
 
 
 class Connection:
@@ -180,11 +184,22 @@ class Connection:
     def _arm(self, deadline: float) -> None:
         if self._timer:
             self._timer.cancel()
-        self._timer_due = deadline
-        self._timer = self._loop.call_at(deadline, self._expire)
+        self._timer_due = min(deadline, self._loop.time() + _TICK_SECONDS)
+        self._timer = self._loop.call_at(self._timer_due, self._expire)
+
+    def _excuse(self, seconds: float, now: float) -> None:
+        """Time in which we could neither write nor read is not the server's."""
+        for call in self.pending.values():
+            if call.deadline < inf:
+                waited = now - (call.deadline - call.timeout)
+                more = min(seconds, waited, limits.EXCUSED_SECONDS - call.excused)
+                call.deadline += more
+                call.excused += more
 
     def _expire(self) -> None:
         now = max(self._loop.time(), self._timer_due)
+        if (late := now - self._timer_due) > _LATE_SECONDS:
+            self._excuse(late, now)
         for call in [call for call in self.pending.values() if call.deadline <= now]:
             waited = f"No reply to {call.request.get('method')} within {call.timeout:g} s."
             self.fail(call.id, CallTimeout(waited))
