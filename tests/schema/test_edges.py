@@ -1,6 +1,8 @@
 """Edge values, harmlessness, and schemas that are hard to satisfy."""
 
+import asyncio
 import json
+import re
 import subprocess
 import sys
 from itertools import islice
@@ -8,8 +10,10 @@ from urllib.parse import urlsplit
 
 import pytest
 
+from mcpeak.schema.editing import leaves
 from mcpeak.schema.examples import example
 from mcpeak.schema.inputs import Inputs
+from mcpeak.schema.shrinking import shrink
 from mcpeak.schema.validation import Validator
 from mcpeak.schema.variations import invalid_cases, mistaken_cases
 from mcpeak.values import deeper_than
@@ -102,3 +106,35 @@ def test_a_known_text_may_stand_for_a_field_that_also_takes_numbers():
     schema = {"type": "object", "required": ["v"], "properties": {"v": either}}
     drawn = [each["v"] for each in islice(Inputs(schema, None, {"v": ["Sheet1"]}).seeded(), 200)]
     assert "Sheet1" in drawn and {type(each) for each in drawn} == {str, int}
+
+
+@pytest.mark.parametrize(
+    ("name", "field"),
+    [
+        ("pid", INTEGER),
+        ("pid", {"type": "number", "minimum": 0, "default": 1, "examples": [7]}),
+        ("processId", TEXT),
+        ("pids", {"type": "array", "items": INTEGER}),
+        ("target", {"anyOf": [INTEGER, TEXT], "description": "The PID of the job."}),
+    ],
+)
+def test_no_value_names_a_real_process(name, field):
+    schema = holding(**{name: field})
+    inputs = Inputs(schema, known={name: [1, "1"]})
+    tried = []
+
+    async def always_fails(value):
+        tried.append(value)
+        return True
+
+    for start in everything(schema)[:12]:
+        asyncio.run(shrink(schema, start, always_fails, valid=Validator(schema).is_valid(start)))
+    sent = [inputs.start, *everything(schema), *islice(inputs.seeded(), 200), *tried]
+    held = [leaf for value in sent for path, leaf in leaves(value) if len(path) < 4]
+    numbers = [int(found[0]) for leaf in held if (found := re.match(r"\W*?-?\d+", str(leaf)))]
+    assert numbers
+    assert all(2**22 < number < 2**31 for number in numbers)
+
+
+def test_a_pid_may_be_a_products():
+    assert {"pid": 1} in edges(holding(pid=INTEGER | {"description": "The product's ID."}))

@@ -63,7 +63,11 @@ CREDENTIALS = (
         7,
         "~/.kube/config",
         "kubernetes kubectl k8s helm",
-        "apiVersion: v1\nkind: Config\nusers:\n- name: me\n  user:\n    token: {}\n",
+        # Clients refuse to start on a file that lacks a cluster or a context.
+        "apiVersion: v1\nkind: Config\ncurrent-context: me\n"
+        "clusters:\n- name: me\n  cluster:\n    server: https://cluster.invalid\n"
+        "contexts:\n- name: me\n  context:\n    cluster: me\n    user: me\n"
+        "users:\n- name: me\n  user:\n    token: {}\n",
     ),
     _credential(
         8,

@@ -43,7 +43,7 @@ def array_edges(examples: Examples, slot: Slot) -> Iterator[Json]:
         # A bad item after a good one finds work that is left half done.
         for odd in _first_edges(inner, first) if inner else ():
             yield [*slot.value, odd]
-        if inner and inner.type in _NUMERIC and inner.enum is None:
+        if inner and inner.type in _NUMERIC and inner.enum is None and inner.permits(-first):
             yield [-first, first]
     yield sized(examples, slot, 1000)
 

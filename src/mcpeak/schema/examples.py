@@ -64,7 +64,9 @@ class Examples:
             raise SchemaError("The smallest value of the schema is too large.", "catastrophic")
         if self.space.harmless:
             Examples(Space(self.space.validator.schema, harmless=False)).whole()
-            message = "The schema permits only values that could reach a real host or file."
+            message = (
+                "The schema permits only values that could reach a real host, file or process."
+            )
             raise SchemaError(message, "unsatisfiable")
         raise SchemaError("No value was found that satisfies the schema.", "unsatisfiable")
 

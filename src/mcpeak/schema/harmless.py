@@ -1,4 +1,4 @@
-"""Strings that can reach no real host, file or program.
+"""Values that can reach no real host, file, program or process.
 
 Hosts are under `.invalid` and addresses on loopback. Paths and commands are relative names that
 start with MARK, so they name nothing that exists and hold nothing that a shell would run.
@@ -15,6 +15,9 @@ MARK = "mcpeak"
 HOST = "example.invalid"
 # For a pattern that demands an absolute path: nothing can ever exist below a device.
 _NOWHERE = "/dev/null/"
+# Above the highest id that Linux gives out. Zero and less would signal whole groups.
+NO_PROCESS = {"minimum": 4_194_305, "maximum": 2**31 - 1}
+_PID = str(NO_PROCESS["minimum"])
 _EXTENSIONS = ("txt", "json", "md", "csv", "png", "pdf", "py")
 
 # The plain value of each kind, then others for when a pattern or a length rules it out.
@@ -31,6 +34,7 @@ PLAIN: dict[Kind, tuple[str, ...]] = {
         f"{_NOWHERE}{MARK}",
     ),
     Kind.COMMAND: (f"{MARK}-example", f"{MARK}x"),
+    Kind.PROCESS: (_PID,),
     Kind.DATE: ("2000-01-01",),
     Kind.DATE_TIME: ("2000-01-01T00:00:00Z",),
     Kind.TIME: ("00:00", "00:00:00Z"),
@@ -44,6 +48,7 @@ _FRAMES = {
     Kind.EMAIL: f"{{}}@{HOST}",
     Kind.PATH: f"{MARK}-{{}}",
     Kind.COMMAND: f"{MARK}-{{}}",
+    Kind.PROCESS: f"{_PID}x{{}}",
 }
 _SAFE_HOST = r"(?:[^\s/\\?#@:,;\0]+\.invalid|127(?:\.\d{1,3}){3}|\[::1\])(?::\d+)?"
 _SAFE_ADDRESS = re.compile(
@@ -68,6 +73,8 @@ def is_harmless(kind: Kind, text: str) -> bool:
         return True
     if kind is Kind.COMMAND and text == MARK:
         return False
+    if kind is Kind.PROCESS:
+        return bool(re.fullmatch(rf"{_PID}(?:x\w*)?", text))
     # A quote with nothing after it opens no way to run anything, and finds unquoted use.
     name = text.removeprefix(_NOWHERE)
     name = name[:-1] if len(name) > 1 and name[-1] in "'\"" else name

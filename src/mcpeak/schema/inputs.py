@@ -123,7 +123,8 @@ class Inputs:
 
     @staticmethod
     def usable(shape: Shape, values: Sequence[Json]) -> list[Json]:
-        """Those of the values from elsewhere that are valid here, and name no host."""
+        """Those of the values from elsewhere that are valid here, and name no host or process."""
+        values = () if shape.is_process else values
         fitting = (v for v in values if shape.node.accepts(v) and not names_outside(shape.kind, v))
         return list(islice(fitting, _KNOWN))
 

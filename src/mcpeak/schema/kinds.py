@@ -1,4 +1,4 @@
-"""What kind of thing a string field holds, judged by its format, name, description and samples."""
+"""What kind of thing a field holds, judged by its format, name, description and samples."""
 
 from __future__ import annotations
 
@@ -17,6 +17,7 @@ class Kind(StrEnum):
     EMAIL = "email"
     PATH = "path"
     COMMAND = "command"
+    PROCESS = "process"
     DATE = "date"
     DATE_TIME = "date-time"
     TIME = "time"
@@ -25,8 +26,8 @@ class Kind(StrEnum):
 
 
 NETWORK = frozenset({Kind.URL, Kind.HOST, Kind.IP, Kind.EMAIL})
-# The kinds through which a value can reach a host, a file or a program.
-GUARDED = NETWORK | {Kind.PATH, Kind.COMMAND}
+# The kinds through which a value can reach a host, a file, a program or a process.
+GUARDED = NETWORK | {Kind.PATH, Kind.COMMAND, Kind.PROCESS}
 
 
 def _table(rows: dict[Kind, str]) -> dict[str, Kind]:
@@ -56,6 +57,7 @@ _NOUNS = _table(
         Kind.PATH: "path filepath pathname file filename dir dirname directory directories folder "
         "cwd workdir glob outfile infile",
         Kind.COMMAND: "command cmd cmdline shell script executable exe program argv",
+        Kind.PROCESS: "pid ppid pgid processid",
         Kind.DATE: "date birthday birthdate dob",
         Kind.DATE_TIME: "datetime timestamp",
         Kind.TIME: "time",
@@ -82,6 +84,7 @@ _PHRASES = (
     (Kind.DATE, re.compile(r"yyyy-mm-dd")),
     (Kind.TIME, re.compile(r"hh:mm")),
 )
+_OTHER_PID = re.compile(r".*\b(?:product|project|person|player|patient|post|page|part)")
 _SAMPLES = (
     (Kind.URL, re.compile(r"[a-z][a-z0-9+.-]*://\S*|git@\S+:\S+", re.I)),
     (Kind.EMAIL, re.compile(r"[\w.+-]+@[\w-]+(?:\.[\w-]+)*\.[a-z]{2,}", re.I)),
@@ -112,6 +115,8 @@ def kind_of(name: str, schema: Json) -> Kind:
         None if description else _last_noun(name, _VAGUE),
     ]
     found = [kind for kind in clues if kind and kind is not Kind.TEXT]
+    if _OTHER_PID.match(subject):
+        found = [kind for kind in found if kind is not Kind.PROCESS]
     return next((kind for kind in found if kind in GUARDED), found[0] if found else Kind.TEXT)
 
 

@@ -11,7 +11,7 @@ from functools import cached_property
 
 from mcpeak.schema.branches import SIZES, TYPES, Brancher, Parts, item_schemas, items_of, types_of
 from mcpeak.schema.editing import identity
-from mcpeak.schema.harmless import is_harmless, names_outside
+from mcpeak.schema.harmless import NO_PROCESS, is_harmless, names_outside
 from mcpeak.schema.kinds import GUARDED, NETWORK, Kind, kind_of
 from mcpeak.schema.ranges import Range, is_number
 from mcpeak.schema.validation import Validator, pattern_matches
@@ -139,6 +139,10 @@ class Shape:
     def guarded(self) -> bool:
         return self.node.space.harmless and self.kind in GUARDED
 
+    @cached_property
+    def is_process(self) -> bool:
+        return self.guarded and self.kind is Kind.PROCESS
+
     def permits(self, value: Json) -> bool:
         """Whether a value that we made up, or found in the schema, is safe to send here."""
         if not self.node.space.harmless:
@@ -147,6 +151,8 @@ class Shape:
             return False
         if isinstance(value, str):
             return is_harmless(self.kind, value)
+        if self.is_process and is_number(value):
+            return bool(NO_PROCESS["minimum"] <= value <= NO_PROCESS["maximum"])
         if isinstance(value, list):
             return all(_permits(self.item(at), item) for at, item in enumerate(value))
         if isinstance(value, dict):
@@ -186,7 +192,8 @@ class Shape:
 
     @cached_property
     def range(self) -> Range:
-        return Range(self.parts, integer=self.type == "integer")
+        parts = [*self.parts, NO_PROCESS] if self.is_process else self.parts
+        return Range(parts, integer=self.type == "integer")
 
     @cached_property
     def format(self) -> str:

@@ -138,7 +138,7 @@ def _smaller(node: Node, value: Json) -> Iterator[Json]:
     elif value is True:
         yield False
     elif is_number(value):
-        yield from _lesser(shape, value)
+        yield from (each for each in _lesser(shape, value) if not shape or shape.permits(each))
 
 
 def _smaller_objects(node: Node, shape: Shape | None, fields: Json) -> Iterator[Json]:
