@@ -144,7 +144,7 @@ class Masker:
         if type(value) is dict:
             return {
                 (key if len(key) < _SHORTEST_KEY else self.text(key)): (
-                    MASK if item is not None and is_secret_name(key) else self.value(item)
+                    MASK if item not in (None, "") and is_secret_name(key) else self.value(item)
                 )
                 for key, item in value.items()
             }

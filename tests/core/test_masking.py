@@ -84,3 +84,7 @@ def test_masks_values_by_key_and_known_secrets_anywhere():
         "rows": [{"github_token": MASK}],
         "text": f'{{"x":"{MASK}"}}',
     }
+
+
+def test_an_empty_secret_is_shown_since_it_may_be_the_input_that_fails():
+    assert Masker().value({"token": ""}) == {"token": ""}

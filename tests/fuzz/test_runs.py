@@ -456,3 +456,65 @@ def store(word):
     run = fuzz(kit_server(tmp_path, body), "--timeout", "4", "--jobs", "1", "--no-frames")
     assert found(run) == []
     assert "stale lock" in run.stdout
+
+
+def test_shrinking_gives_up_when_smaller_inputs_end_the_server(tmp_path):
+    body = """
+open("starts", "a").write(".")
+
+@server.tool({"rows": {"type": "integer", "minimum": 0, "maximum": 2**40}})
+def lay_out(rows):
+    if 10**6 < rows < 2**31:
+        os._exit(1)
+    return "Failed to lay out the table: too large." if rows >= 2**31 else "Done."
+"""
+    run = fuzz(kit_server(tmp_path, body), "--no-frames", "--jobs", "1")
+    assert "false-success" in [rule for rule, *_ in found(run)]
+    assert len((tmp_path / "starts").read_text()) < 25
+
+
+@pytest.mark.parametrize(("reader", "rules"), [("list_processes", []), ("stock", ["read-only"])])
+def test_the_processor_time_that_a_call_takes_is_no_write(tmp_path, reader, rules):
+    body = f"""
+used = [0]
+server.tool(name="{reader}")(lambda: f"Entry 1 has {{used[0]}}")
+
+@server.tool({{"word": "string"}})
+def spell(word):
+    used[0] += 1
+    return "Spelt."
+"""
+    assert [rule for rule, *_ in found(fuzz(kit_server(tmp_path, body)))] == rules
+
+
+def test_many_writers_share_few_readers_and_a_lost_write_is_still_found(tmp_path):
+    body = """
+total = [0]
+for number in range(6):
+    padding = "x" * number
+    server.tool(name=f"get_total_{number}")(lambda padding=padding: f"{total[0]} {padding}")
+
+def adding(pause):
+    def add():
+        seen = total[0]
+        time.sleep(pause)
+        total[0] = seen + 1
+        return "Added."
+    return add
+
+import threading
+lock, server.threads = threading.Lock(), True
+
+def add_safely():
+    with lock:
+        return adding(0)()
+
+server.tool({}, WRITES, name="add_racing")(adding(0.01))
+for number in range(17):
+    server.tool({}, WRITES, name=f"add_{number}")(add_safely)
+"""
+    run = fuzz(kit_server(tmp_path, LOGGING + body), "--probe", "all")
+    assert [(each["ruleId"], each["tool"]) for each in run.json["findings"]] == [
+        ("fuzz/lost-write", "add_racing")
+    ]
+    assert calls(tmp_path).count("get_total_5") < calls(tmp_path).count("get_total_0") / 2

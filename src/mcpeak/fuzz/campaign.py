@@ -38,6 +38,7 @@ _HANDFUL = 4
 _CALLS_WHEN_CUT_OFF = 200
 _RECENT = 20
 _MOST_LOSSES = 6
+_ACCIDENTS = 3
 _STALLS_AT_FIRST = 2
 _HISTORY = 400
 
@@ -184,9 +185,21 @@ class Campaign:
         failures: int = 300,
     ) -> Json:
         """The smallest input for which `still` holds, as valid or invalid as the trial's."""
+        driver, accidents = self.driver, 0
+
+        async def still_fails(value: Json) -> bool:
+            """Smaller input may meet another fault, and then each try costs a new process."""
+            nonlocal accidents
+            if accidents >= _ACCIDENTS:
+                return False
+            ended = driver.restarts + driver.spoilt
+            fails = await still(value)
+            accidents += not fails and driver.restarts + driver.spoilt > ended
+            return fails
+
         schema = self.paced if trial.valid else self.schema
         return await shrink(
-            schema, trial.value, still, valid=trial.valid, budget=budget, failures=failures
+            schema, trial.value, still_fails, valid=trial.valid, budget=budget, failures=failures
         )
 
     async def explore(self, examples: int | None) -> None:

@@ -26,6 +26,8 @@ _WATCHED_BYTES = 200_000
 # A server may count its calls, log them and cache their results, whatever its tools claim.
 _BOOKKEEPING = (
     r"(?i)cache|request|audit|metric|usage|telemetry|(?<![a-z])(?:calls?|invocations)(?![a-z])"
+    # Any call uses some of the processor and the heap.
+    r"|processes|cpu|(?<![a-z])heap"
 )
 _FAILURE_RECORDS = r"(?i)error|fail|reject|refus|attempt|(?<![a-z])logs?(?![a-z])|next.?id"
 _OWN_COUNTERS = r"(?i)tick|seq|read|poll|time|id\b|nonce|beat|clock"

@@ -15,7 +15,7 @@ from mcpeak.fuzz.frames import check_frames
 from mcpeak.fuzz.hunting import LATE_SECONDS, explain_deaths, explain_late_noise, unexplained
 from mcpeak.fuzz.proofs import Proof, distinct, findings
 from mcpeak.fuzz.run import Run
-from mcpeak.fuzz.snapshots import Snapshot, sources_of
+from mcpeak.fuzz.snapshots import Change, Snapshot, sources_of
 from mcpeak.fuzz.state import Files, State
 from mcpeak.probing.policy import hint
 from mcpeak.probing.subject import UNANSWERED, Subject
@@ -31,6 +31,7 @@ _REMOVING = frozenset("delete remove clear reset purge drop cancel archive destr
 _CREATING = frozenset(("create", "new", "init"))
 _MAKING = _CREATING | set("add update set save write append insert mark".split())
 _SEEMING_READERS = 3
+_MANY_WRITERS = 16
 # After how many of a tool's calls the state is read. Tools that have left no trace in it share.
 _WATCHED = 120
 _WATCHED_BLINDLY = 480
@@ -233,10 +234,17 @@ class _Fuzzer:
         self.run.written = self.run.written or len(self.campaigns) > 1
         if writer.works and not moved and not writer.tool.get("annotations"):
             return
-        self._shown_in[writer.name] = sources_of(moved)
+        sources = self._shown_in[writer.name] = self._affordable(moved)
         await claims.hold_to_idempotent(writer, self.state)
-        await overlaps.check_concurrent_writes(writer, self.state, leaves_traces=bool(moved))
+        await overlaps.check_concurrent_writes(writer, self.state, sources)
         await self._account_for_deaths()
+
+    def _affordable(self, moved: list[Change]) -> list[str]:
+        """Where there are dozens of writers, reading every source for each would take minutes."""
+        sources, writers = sources_of(moved), sum(c.writes for c in self.campaigns.values())
+        if writers > _MANY_WRITERS:
+            return sorted(sources, key=lambda source: self.state.sizes.get(source, 0))[:2]
+        return sources
 
     async def _learn_state(self) -> Snapshot:
         snapshot = await self.state.read()

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import time
+from functools import partial
 
 from msgspec.structs import replace
 
@@ -30,15 +31,18 @@ _MARGIN_SECONDS = 0.4
 _SDK_RACES = ("BrokenResourceError", "ClosedResourceError")
 
 
-async def check_concurrent_writes(campaign: Campaign, state: State, *, leaves_traces: bool) -> None:
-    """Calls at once must add as much to the state as the same number add one after another."""
+async def check_concurrent_writes(campaign: Campaign, state: State, sources: list[str]) -> None:
+    """Calls at once must add as much to the state as the same number add one after another.
+
+    `sources` are where a call has left traces. Without any, all of the state is read.
+    """
     if campaign.drags or not (state.visible and campaign.works and campaign.sound):
         return
-    free = campaign.names.places
+    free, gains = campaign.names.places, partial(_gains, campaign, state, sources)
     for paths in [free, *([path] for path in free[:3] if len(free) > 1), *([[]] if free else [])]:
-        if usual := await _gains(campaign, state, paths, at_once=False):
+        if usual := await gains(paths, at_once=False):
             break
-        if usual is not None and not leaves_traces:
+        if usual is not None and not sources:
             return
     else:
         return
@@ -46,7 +50,7 @@ async def check_concurrent_writes(campaign: Campaign, state: State, *, leaves_tr
     short: set[Key] = set()
     # A race need not be lost every time, and a list that is full loses writes in turn as well.
     for turn in range(_ROUNDS):
-        together = await _gains(campaign, state, paths, at_once=True)
+        together = await gains(paths, at_once=True)
         if together is None:
             return
         lost = {
@@ -55,7 +59,7 @@ async def check_concurrent_writes(campaign: Campaign, state: State, *, leaves_tr
         if not (lost or short or turn):
             return
         with campaign.driver.uncounted():
-            in_turn = await _gains(campaign, state, paths, at_once=False) or {}
+            in_turn = await gains(paths, at_once=False) or {}
         lost = {key for key in lost if in_turn.get(key) == usual[key]} - state.moving
         if twice := sorted(lost & short):
             source, place = twice[0]
@@ -79,11 +83,11 @@ async def check_concurrent_writes(campaign: Campaign, state: State, *, leaves_tr
 
 
 async def _gains(
-    campaign: Campaign, state: State, paths: list[JsonPath], *, at_once: bool
+    campaign: Campaign, state: State, sources: list[str], paths: list[JsonPath], *, at_once: bool
 ) -> dict[Key, float] | None:
     """How each number moves, and how many new names show. None unless every call succeeds."""
     values = [campaign.names.numbered(campaign.inputs.start, paths) for _ in range(_WRITES)]
-    before, driver = await state.read(), campaign.driver
+    before, driver = await state.read(*sources), campaign.driver
     if at_once:
         driver.count(len(values))
         outcomes = await driver.send([(campaign.tool, value) for value in values])
@@ -95,7 +99,7 @@ async def _gains(
         for value in values:
             if not (await driver.call(campaign.tool, value)).succeeded:
                 return None
-    after = await state.read()
+    after = await state.read(*sources)
     gains = {c.key: c.gain for c in state.changes(before, after) if c.gain}
     shown = "".join(after.values())
     names = [compact(value_at(value, paths[0]))[1:-1] for value in values] if paths else []

@@ -34,12 +34,16 @@ _LONG_REST = 1.1
 
 
 class State:
-    """`moving` holds the places that change by themselves, and `size` is that of the last read."""
+    """`moving` holds the places that change by themselves.
+
+    `size` is that of the last read, and `sizes` what each source last said.
+    """
 
     def __init__(self, run: Run, files: Files | None) -> None:
         self.readers: dict[str, Sent] = {}
         self.moving: set[Key] = set()
         self.size = 0
+        self.sizes: dict[str, int] = {}
         self._run = run
         self._files = files
         self._rested = False
@@ -101,6 +105,7 @@ class State:
         if self._files and wanted(FILES):
             snapshot[FILES] = compact(_by_name(self._files()))
         snapshot = {source: said for source, said in snapshot.items() if not is_throttling(said)}
+        self.sizes.update((source, len(said)) for source, said in snapshot.items())
         self.size = sum(map(len, snapshot.values()))
         return snapshot
 
