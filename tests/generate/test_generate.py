@@ -171,3 +171,18 @@ def test_each_case_is_tried_once_however_many_revisions_are_named(tmp_path):
     flags = ["--out", "a.suite.json", "--yes", "--spec-version", "all"]
     assert mcpeak("generate", *flags, "--", *kit_server(tmp_path, body)).status == 0
     assert (tmp_path / "calls").read_text() == "."
+
+
+def test_a_tool_that_waits_as_told_is_told_to_be_brief_and_has_no_defect(tmp_path):
+    body = """
+SECONDS = {"type": "number", "default": 30, "maximum": 60}
+
+@server.tool({"type": "object", "properties": {"duration": SECONDS}})
+def long_running_job(duration=30):
+    time.sleep(duration)
+    return "Done."
+"""
+    server = kit_server(tmp_path, body)
+    assert mcpeak("generate", "--out", "s.suite.json", "--yes", "--", *server).status == 0
+    assert "serverDefect" not in (tmp_path / "s.suite.json").read_text()
+    assert mcpeak("test", "s.suite.json", "--", *server).status == 0

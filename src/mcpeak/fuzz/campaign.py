@@ -11,7 +11,6 @@ from mcpeak.fuzz.batches import try_all
 from mcpeak.fuzz.names import Names
 from mcpeak.fuzz.openings import Opening
 from mcpeak.fuzz.oracle import Oracle
-from mcpeak.fuzz.pacing import paced, waits
 from mcpeak.fuzz.refusals import RefusalOracle
 from mcpeak.fuzz.replays import Replays
 from mcpeak.fuzz.run import Run
@@ -20,6 +19,7 @@ from mcpeak.fuzz.traits import Blacklist
 from mcpeak.fuzz.trials import Outcome, Trial, bare
 from mcpeak.options.fuzz import EXAMPLES
 from mcpeak.probing.obstacles import NETWORK, RENEWALS, THROTTLED
+from mcpeak.probing.pacing import paced, waits
 from mcpeak.probing.policy import hint
 from mcpeak.probing.subject import input_schema
 from mcpeak.schema.inputs import Inputs

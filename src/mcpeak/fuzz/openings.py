@@ -12,11 +12,11 @@ from mcpeak.fuzz.climbing import Climb
 from mcpeak.fuzz.forms import forms_of
 from mcpeak.fuzz.known import described, fields_of, suggestions
 from mcpeak.fuzz.obstacles import obstacle_in, say_the_same
-from mcpeak.fuzz.pacing import paced, waits
 from mcpeak.fuzz.successes import has_failed, has_worked
 from mcpeak.fuzz.trials import Outcome, Trial
 from mcpeak.options.fuzz import EXAMPLES
 from mcpeak.probing.obstacles import NETWORK
+from mcpeak.probing.pacing import paced, waits
 from mcpeak.schema.editing import leaves, value_at
 from mcpeak.schema.inputs import Inputs
 from mcpeak.schema.ranges import is_number

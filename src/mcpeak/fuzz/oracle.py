@@ -6,11 +6,11 @@ import re
 
 from mcpeak.fuzz import rules
 from mcpeak.fuzz.logs import exception_logged
-from mcpeak.fuzz.pacing import asks_to_wait
 from mcpeak.fuzz.refusals import RefusalOracle
 from mcpeak.fuzz.signs import pattern
 from mcpeak.fuzz.successes import SuccessOracle
 from mcpeak.fuzz.trials import Fault, Outcome, Trial
+from mcpeak.probing.pacing import asks_to_wait
 from mcpeak.schema.editing import leaves
 from mcpeak.schema.ranges import is_number
 from mcpeak.values import Json, JsonPath, encode

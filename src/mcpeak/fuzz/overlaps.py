@@ -13,11 +13,11 @@ from mcpeak.fuzz.campaign import Campaign
 from mcpeak.fuzz.claims import proof_of
 from mcpeak.fuzz.leaks import leak_of
 from mcpeak.fuzz.logs import exception_logged
-from mcpeak.fuzz.pacing import waits
 from mcpeak.fuzz.proofs import Proof
 from mcpeak.fuzz.snapshots import Key
 from mcpeak.fuzz.state import State
 from mcpeak.fuzz.trials import Fault, Outcome, Trial
+from mcpeak.probing.pacing import waits
 from mcpeak.schema.editing import value_at
 from mcpeak.values import Json, JsonPath, compact
 

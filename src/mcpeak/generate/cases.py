@@ -10,6 +10,7 @@ from functools import lru_cache
 
 from msgspec import Struct
 
+from mcpeak.probing.pacing import waits
 from mcpeak.probing.subject import input_schema
 from mcpeak.schema.validation import SchemaError, Validator
 from mcpeak.schema.variations import Case, invalid_cases, valid_cases
@@ -77,7 +78,11 @@ def slug(name: str, kind: str) -> str:
 def cases_for(tool: JsonObject, stem: str, base: JsonObject | None) -> list[Generated]:
     """`base` holds values that are known to work. Raises SchemaError."""
     schema, ids = input_schema(tool), Ids()
-    varied = [(True, case) for case in valid_cases(schema, base)]
+    # A tool that waits as long as it is told would run into the timeout, through no fault.
+    short = {name: wait for name, wait in waits(tool).items() if name not in (base or {})}
+    base = short | (base or {}) or None
+    brief = (case for case in valid_cases(schema, base) if not _varies_any(case, short))
+    varied = [(True, case) for case in brief]
     varied += [(False, case) for case in invalid_cases(schema, base)]
     generated = []
     for valid, case in varied:
@@ -85,6 +90,10 @@ def cases_for(tool: JsonObject, stem: str, base: JsonObject | None) -> list[Gene
         written = suite_case(tool, ids.take(f"{stem}-{suffix}"), name, case.value, valid=valid)
         generated.append(Generated(tool["name"], case.axis, valid, written, case.coercible))
     return generated
+
+
+def _varies_any(case: Case, fields: JsonObject) -> bool:
+    return bool(case.path) and case.path[0] in fields
 
 
 def suite_case(
