@@ -186,3 +186,25 @@ def long_running_job(duration=30):
     assert mcpeak("generate", "--out", "s.suite.json", "--yes", "--", *server).status == 0
     assert "serverDefect" not in (tmp_path / "s.suite.json").read_text()
     assert mcpeak("test", "s.suite.json", "--", *server).status == 0
+
+
+@pytest.mark.parametrize(
+    ("code", "message", "skipped_for"),
+    [
+        (-32602, "The unit must be a length or a weight.", "fixtures"),
+        (-32000, "Rate limit exceeded.", "rate limit"),
+        (-32603, "connect ECONNREFUSED", "fixtures"),
+        (-32603, "list index out of range", None),
+    ],
+)
+def test_a_refusal_by_protocol_error_is_no_defect_but_an_internal_one_is(
+    tmp_path, code, message, skipped_for
+):
+    body = f"""
+@server.tool({{"unit": "string"}})
+def convert(unit):
+    raise RpcError({code}, {message!r})
+"""
+    mcpeak("generate", "--out", "s.json", "--yes", "--", *kit_server(tmp_path, body))
+    assert ("serverDefect" in (tmp_path / "s.json").read_text()) == (skipped_for is None)
+    assert (skipped_for or "") in cases_of("s.json")["convert-success"].get("skip", "")

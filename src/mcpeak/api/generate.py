@@ -20,12 +20,15 @@ from mcpeak.options.generate import GenerateOptions
 from mcpeak.options.model import ModelOptions
 from mcpeak.options.settings import Settings
 from mcpeak.options.test import TestOptions
+from mcpeak.probing.obstacles import is_throttling, lacking
 from mcpeak.report.events import Emit
 from mcpeak.suite.results import FAILED, CaseResult
+from mcpeak.wire.messages import INTERNAL_ERROR
 from mcpeak.wire.revisions import preferred_revision
 from mcpeak.wire.target import Target
 
 NEEDS_FIXTURE = "The server refused our made-up input. Give a real one in mcpeak.fixtures.json."
+THROTTLED = "The server's rate limit refused it. Lift the limit for a test, and remove this line."
 
 
 class Failure(Struct):
@@ -102,13 +105,18 @@ async def try_draft(
 
 
 def _refusal(result: CaseResult) -> str | None:
-    refused = any(each.code == "IS_ERROR_MISMATCH" for each in result.diagnostics)
-    return result.response if refused else None
+    """In either form. An internal error is none, unless it says what the tool lacks."""
+    said = result.response
+    if said.startswith(f"JSON-RPC error {INTERNAL_ERROR}"):
+        return said if lacking(said) or is_throttling(said) else None
+    is_error = any(each.code == "IS_ERROR_MISMATCH" for each in result.diagnostics)
+    return said if is_error or said.startswith("JSON-RPC error") else None
 
 
 def decide(draft: Draft, failure: Failure, *, blames_input: bool) -> None:
     if blames_input:
-        draft.skip(failure.result.id, NEEDS_FIXTURE)
+        reason = THROTTLED if is_throttling(failure.result.response) else NEEDS_FIXTURE
+        draft.skip(failure.result.id, reason)
     else:
         draft.statuses[failure.result.id] = "serverDefect"
 

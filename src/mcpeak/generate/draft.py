@@ -10,6 +10,7 @@ from mcpeak.errors import UsageError
 from mcpeak.formats.fixtures import Fixtures
 from mcpeak.formats.suite.writing import approved, new_suite
 from mcpeak.generate.cases import PROPOSED, Generated, Ids, cases_for, listed_case, needs_task, slug
+from mcpeak.probing.obstacles import is_throttling
 from mcpeak.probing.policy import Policy, hint
 from mcpeak.probing.subject import input_schema
 from mcpeak.report.findings import Table
@@ -19,7 +20,11 @@ from mcpeak.values import JsonObject
 Status = Literal["passed", "serverDefect"]
 
 _TIMEOUT_MS = 10_000
-_NAMES_NOTHING = r"not (?:be )?found|no such|unknown|not exist|n't exist|there is no|ENOENT|denied"
+# The input names nothing real, or the refusal quotes the word that we put in free text.
+_MADE_UP = (
+    r"not (?:be )?found|no such|unknown|not exist|n't exist|there is no|ENOENT|denied"
+    r"|[\"'`]example"
+)
 
 
 class Draft:
@@ -128,13 +133,13 @@ class Draft:
     def blames_input(self, case_id: str, refusal: str | None) -> bool:
         """Whether a failure is likelier to be our made-up input than the server's fault.
 
-        `refusal` is the text of the error result, where the case failed by getting one.
+        `refusal` is the text of the refusal, where the case failed by getting one.
         """
         each = self.cases[case_id]
         if refusal is None or not each.valid:
             return False
         works = self.statuses.get(f"{self._stem_of[each.tool]}-success") == "passed"
-        return not works or re.search(_NAMES_NOTHING, refusal, re.IGNORECASE) is not None
+        return not works or is_throttling(refusal) or bool(re.search(_MADE_UP, refusal, re.I))
 
     def suite(self, cases: list[JsonObject] | None = None, *, approve: bool = True) -> JsonObject:
         """With its fingerprint. `cases` stand in for all of them."""
