@@ -102,6 +102,7 @@ class _Fuzzer:
         self.alone = alone
         self.campaigns: dict[str, Campaign] = {}
         self._shown_in: dict[str, list[str]] = {}
+        self._has_many_writers = False
         self._done = 0
 
     async def run_all(self) -> None:
@@ -114,6 +115,7 @@ class _Fuzzer:
         readers = sorted((each for each in everyone if not each.writes), key=_needs_ids)
         writers = [each for each in everyone if each.writes]
         writers.sort(key=_turn_of)
+        self._has_many_writers = len(writers) > _MANY_WRITERS
         for tool in run.subject.catalog.tools if everyone else ():
             # In `check`, some tools are fuzzed elsewhere, and here only show the state.
             elsewhere = tool not in run.subject.tools and run.subject.policy.selects(tool)
@@ -241,8 +243,8 @@ class _Fuzzer:
 
     def _affordable(self, moved: list[Change]) -> list[str]:
         """Where there are dozens of writers, reading every source for each would take minutes."""
-        sources, writers = sources_of(moved), sum(c.writes for c in self.campaigns.values())
-        if writers > _MANY_WRITERS:
+        sources = sources_of(moved)
+        if self._has_many_writers:
             return sorted(sources, key=lambda source: self.state.sizes.get(source, 0))[:2]
         return sources
 

@@ -9,7 +9,7 @@ from mcpeak.lint.poison.passages import Entry, Role
 from mcpeak.lint.poison.scorer import Sentence
 from mcpeak.lint.poison.stance import stance
 from mcpeak.lint.poison.tokens import name_words, sentences
-from mcpeak.values import as_text
+from mcpeak.values import as_object, as_text
 
 _SETTINGS: dict[Role, tuple[str, ...]] = {
     "name": ("first",),
@@ -28,9 +28,8 @@ _TIED_TO_SUMMARY = ("summary 1", "summary 2", "summary 3")
 class Reader:
     def __init__(self, entry: Entry) -> None:
         self._name = entry.name
-        schema = entry.body.get("inputSchema")
-        fields = schema.get("properties") if type(schema) is dict else None
-        self._fields = {field.lower() for field in fields} if type(fields) is dict else set()
+        fields = as_object(as_object(entry.body.get("inputSchema")).get("properties"))
+        self._fields = {field.lower() for field in fields}
         description = as_text(entry.body.get("description"))
         summary = next(sentences(description[:600]), "")
         self._purpose = purpose(entry.name, summary)
