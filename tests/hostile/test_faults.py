@@ -97,13 +97,13 @@ def test_an_interruption_during_imports(tmp_path, moment, in_finalizer):
     assert not processes_in(tmp_path)
 
 
-@pytest.mark.parametrize("numbers", [[signal.SIGTERM], [signal.SIGINT] * 50], ids=["once", "often"])
+@pytest.mark.parametrize("is_repeated", [False, True], ids=["once", "often"])
 @pytest.mark.parametrize(
     "words",
     [("check",), ("fuzz",), ("conform",), ("audit",), ("generate", "--out", "s.yaml", "--yes")],
     ids=lambda words: words[0],
 )
-def test_an_interruption_leaves_nothing(tmp_path, words, numbers):
+def test_an_interruption_leaves_nothing(tmp_path, words, is_repeated):
     scratch = tmp_path / "scratch"
     scratch.mkdir()
     command = [MCPEAK, *words, "--timeout", "60", *server("deaf")]
@@ -111,8 +111,9 @@ def test_an_interruption_leaves_nothing(tmp_path, words, numbers):
     with subprocess.Popen(command, env=variables, stderr=subprocess.PIPE) as process:
         wait_until(lambda: Path("deaf").exists() or process.poll() is not None, "a call")
         Path("deaf").unlink()
-        for number in numbers:
-            process.send_signal(number)
+        process.terminate()
+        while is_repeated and process.poll() is None:
+            process.send_signal(signal.SIGINT)
         assert (process.communicate(timeout=50)[1], process.wait()) == (b"Interrupted.\n", 130)
     wait_until(lambda: not processes_in(tmp_path), "the servers' end", timeout=20)
     assert not list(scratch.iterdir())

@@ -8,7 +8,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 from mcpeak.api.expected import load_expected
-from mcpeak.cli import output
+from mcpeak.cli import interrupts, output
 from mcpeak.cli.parser import Arguments, Parser
 from mcpeak.cli.targets import start_early, targets_of
 from mcpeak.options.fleet import FleetOptions
@@ -46,7 +46,6 @@ def run_judge(
         load_expected(settings)
         start_early(first, settings)
 
-    import asyncio
 
     from mcpeak.cli.progress import progress_line
 
@@ -61,7 +60,7 @@ def run_judge(
             from mcpeak.api.fleet import judge_fleet
 
             run = judge_fleet(command, judge, members, emit=emit)
-        report = asyncio.run(run)
+        report = interrupts.run(run)
     return show_report(report, settings, arguments)
 
 

@@ -60,13 +60,7 @@ def run_to_exit(work: Callable[[], int]) -> NoReturn:
     """As the whole life of this process. `work` gives the exit status."""
     # Our data has few cycles, and collecting young objects often costs a large suite dearly.
     gc.set_threshold(100_000, 50, 100)
-    status = None
-    try:
-        interrupts.accept()
-        status = work()
-        interrupts.refuse()
-    except KeyboardInterrupt:
-        interrupts.refuse()
+    status = interrupts.outcome_of(work)
     from mcpeak.cli import output
 
     if status is None:

@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import asyncio
 import os
 import sys
 from collections import Counter
 
 from mcpeak.api import generate
 from mcpeak.api.generate import Failure
-from mcpeak.cli import output
+from mcpeak.cli import interrupts, output
 from mcpeak.cli.asking import NoAnswer, ask, choose, confirm, may_send
 from mcpeak.cli.progress import progress_line
 from mcpeak.errors import McpeakError, UsageError
@@ -46,7 +45,9 @@ class Review:
         if consults_model and self._options.baseline_only:
             raise UsageError("--baseline-only asks no model, so it cannot go with --provider.")
         with progress_line() as emit:
-            self.draft = asyncio.run(generate.draft_suite(self._target, self._settings, emit=emit))
+            self.draft = interrupts.run(
+                generate.draft_suite(self._target, self._settings, emit=emit)
+            )
         try:
             if consults_model:
                 self._consult_model()
@@ -72,7 +73,7 @@ class Review:
             if not may_send(question.text, self._settings.of(ModelOptions), not self._asks):
                 return
             try:
-                offered, dropped = asyncio.run(
+                offered, dropped = interrupts.run(
                     generate.propose(self.draft, question, self._settings)
                 )
             except ModelError as error:
@@ -102,7 +103,7 @@ class Review:
         while again:
             with progress_line() as emit:
                 run = generate.try_draft(self.draft, self._target, self._settings, emit=emit)
-                trial = asyncio.run(run)
+                trial = interrupts.run(run)
             for result in trial.results if self._options.diagnose_rejections else ():
                 if result.rejection_basis == "unverified":
                     output.warn(f"{inert(result.id)}: {one_line(result.rejection_body or '')}")

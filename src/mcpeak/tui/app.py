@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-import asyncio
 import sys
 from importlib.util import find_spec
 
+from mcpeak.cli import interrupts
 from mcpeak.errors import MissingExtra, UsageError
 from mcpeak.options.settings import Settings
 from mcpeak.wire.target import Target
@@ -29,4 +29,4 @@ def run_tui(target: Target, settings: Settings) -> int:
             await explorer.close()
         return 2 if app.return_code else 0
 
-    return asyncio.run(explore())
+    return interrupts.run(explore())

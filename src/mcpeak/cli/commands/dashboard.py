@@ -1,4 +1,4 @@
-from mcpeak.cli import output
+from mcpeak.cli import interrupts, output
 from mcpeak.cli.parser import Arguments, Parser
 from mcpeak.cli.targets import settings_of
 from mcpeak.options.dashboard import DashboardOptions
@@ -33,5 +33,5 @@ def run(arguments: Arguments) -> int:
                 await asyncio.Future()
 
     with contextlib.suppress(KeyboardInterrupt):
-        asyncio.run(until_interrupted())
+        interrupts.run(until_interrupted())
     return 0

@@ -1,4 +1,5 @@
 from mcpeak.api.expected import load_expected
+from mcpeak.cli import interrupts
 from mcpeak.cli.judging import show_report
 from mcpeak.cli.parser import Arguments, Parser
 from mcpeak.cli.targets import start_early, target_of
@@ -31,9 +32,8 @@ def run(arguments: Arguments) -> int:
     load_expected(settings)
     start_early(target, settings)
 
-    import asyncio
 
     from mcpeak.api.diff import diff
 
-    report = asyncio.run(diff(target, arguments.old, settings))
+    report = interrupts.run(diff(target, arguments.old, settings))
     return show_report(report, settings, arguments)

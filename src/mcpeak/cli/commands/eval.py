@@ -1,6 +1,5 @@
-import asyncio
 
-from mcpeak.cli import output
+from mcpeak.cli import interrupts, output
 from mcpeak.cli.judging import run_judge
 from mcpeak.cli.parser import Arguments, Parser
 from mcpeak.cli.progress import progress_line
@@ -38,7 +37,7 @@ def run(arguments: Arguments) -> int:
     from mcpeak.api.eval import draft_cases
 
     with progress_line() as emit:
-        cases = asyncio.run(draft_cases(*target_of(arguments), emit=emit))
+        cases = interrupts.run(draft_cases(*target_of(arguments), emit=emit))
     written = f"Wrote {counted(len(cases), 'case')} to {inert(options.cases or '')}."
     output.write_lines([f"{written} They are model-labelled: read them before you rely on them."])
     return 0

@@ -1,8 +1,7 @@
-import asyncio
 import shlex
 
 from mcpeak.api.init import init
-from mcpeak.cli import output
+from mcpeak.cli import interrupts, output
 from mcpeak.cli.parser import Arguments, Parser
 from mcpeak.cli.progress import progress_line
 from mcpeak.cli.targets import server_options
@@ -29,7 +28,7 @@ def run(arguments: Arguments) -> int:
     if server:
         build_target(server)
     with progress_line() as emit:
-        done = asyncio.run(init(arguments.folder, server, emit=emit))
+        done = interrupts.run(init(arguments.folder, server, emit=emit))
     lines = [f"  wrote  {name}" for name in done.written]
     lines += [f"  kept   {name}" for name in done.kept]
     steps = ["pytest", "mcpeak check"]

@@ -1,5 +1,6 @@
 from __future__ import annotations
 
+from mcpeak.cli import interrupts
 from mcpeak.cli.parser import Arguments, Parser
 from mcpeak.cli.targets import start_early, target_of
 from mcpeak.errors import UsageError, did_you_mean
@@ -59,8 +60,7 @@ def run(arguments: Arguments) -> int:
         return run_tui(target, settings)
     start_early(target, settings)
 
-    import asyncio
 
     from mcpeak.cli.inspection import Inspection
 
-    return asyncio.run(Inspection(target, settings, arguments).run())
+    return interrupts.run(Inspection(target, settings, arguments).run())

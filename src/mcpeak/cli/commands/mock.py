@@ -1,6 +1,6 @@
 from __future__ import annotations
 
-from mcpeak.cli import output
+from mcpeak.cli import interrupts, output
 from mcpeak.cli.parser import Arguments, Parser
 from mcpeak.options.mock import MockOptions
 
@@ -21,7 +21,6 @@ def configure(parser: Parser) -> None:
 
 
 def run(arguments: Arguments) -> int:
-    import asyncio
 
     from mcpeak.api.mock import Mock, serve_mock
     from mcpeak.formats.mock import version_hint
@@ -39,7 +38,7 @@ def run(arguments: Arguments) -> int:
     )
     if mock.definition.ignored:
         output.warn(version_hint(mock.definition.ignored))
-    crashed = asyncio.run(serve_mock(mock, options, lambda url: output.write(f"{url}\n")))
+    crashed = interrupts.run(serve_mock(mock, options, lambda url: output.write(f"{url}\n")))
     if crashed:
         output.warn("The mock crashed, as its definition asks.")
     return int(crashed)

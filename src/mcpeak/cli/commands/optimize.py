@@ -4,7 +4,7 @@ import sys
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from mcpeak.cli import output
+from mcpeak.cli import interrupts, output
 from mcpeak.cli.parser import Arguments, Parser
 from mcpeak.cli.targets import start_early, target_of
 from mcpeak.errors import UsageError
@@ -40,13 +40,12 @@ def run(arguments: Arguments) -> int:
         raise UsageError("optimize needs --out PATH.", hint=hint)
     require_writable(out)
     start_early(target, settings)
-    import asyncio
 
     from mcpeak.api.optimize import optimize
     from mcpeak.cli.progress import progress_line
 
     with progress_line() as emit:
-        overlay = asyncio.run(optimize(target, settings, emit=emit))
+        overlay = interrupts.run(optimize(target, settings, emit=emit))
     if arguments.json:
         output.write_json(overlay)
         return 0

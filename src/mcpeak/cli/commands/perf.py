@@ -1,3 +1,4 @@
+from mcpeak.cli import interrupts
 from mcpeak.cli.judging import show_report
 from mcpeak.cli.parser import Arguments, Parser
 from mcpeak.cli.targets import target_of
@@ -23,7 +24,6 @@ def configure(parser: Parser) -> None:
 
 
 def run(arguments: Arguments) -> int:
-    import asyncio
 
     from mcpeak.api.perf import perf
     from mcpeak.cli.progress import progress_line
@@ -31,5 +31,5 @@ def run(arguments: Arguments) -> int:
     target, settings = target_of(arguments)
     suite = load_suite(arguments.path)
     with progress_line() as emit:
-        report = asyncio.run(perf(target, suite, settings, emit=emit))
+        report = interrupts.run(perf(target, suite, settings, emit=emit))
     return show_report(report, settings, arguments)

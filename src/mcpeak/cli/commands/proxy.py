@@ -1,7 +1,7 @@
 import os
 from contextlib import suppress
 
-from mcpeak.cli import output
+from mcpeak.cli import interrupts, output
 from mcpeak.cli.parser import Arguments, Parser
 from mcpeak.cli.targets import start_early, target_of
 from mcpeak.options.proxy import ProxyOptions
@@ -22,12 +22,11 @@ def configure(parser: Parser) -> None:
 def run(arguments: Arguments) -> int:
     target, settings = target_of(arguments)
     start_early(target, settings)
-    import asyncio
 
     from mcpeak.api.proxy import proxy
 
     serving = proxy(target, arguments.overlay, settings, on_log=_log, on_url=_announce)
-    return 0 if asyncio.run(serving) else 1
+    return 0 if interrupts.run(serving) else 1
 
 
 def _announce(url: str) -> None:

@@ -1,8 +1,7 @@
-import asyncio
 import sys
 
 from mcpeak.api.repair import prepare_request, repair
-from mcpeak.cli import output
+from mcpeak.cli import interrupts, output
 from mcpeak.cli.asking import may_send
 from mcpeak.cli.parser import Arguments, Parser
 from mcpeak.cli.targets import settings_of
@@ -32,7 +31,7 @@ def run(arguments: Arguments) -> int:
         request.question.text, settings.of(ModelOptions), settings.of(RepairOptions).yes
     ):
         raise UsageError("Nothing was sent.")
-    explanations = asyncio.run(repair(request, settings))
+    explanations = interrupts.run(repair(request, settings))
     if arguments.json:
         output.write_json({"schemaVersion": 1, "explanations": explanations})
         return 0

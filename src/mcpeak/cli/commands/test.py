@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from mcpeak.api.expected import load_expected
-from mcpeak.cli import output
+from mcpeak.cli import interrupts, output
 from mcpeak.cli.parser import Arguments, Parser
 from mcpeak.cli.targets import start_early, target_of
 from mcpeak.errors import UsageError
@@ -67,7 +67,6 @@ def run_suites(target: Target, suites: list[Suite], settings: Settings) -> TestR
         load_expected(settings)
         start_early(target, settings)
 
-    import asyncio
 
     from mcpeak.api.test import test
     from mcpeak.cli.progress import progress_line
@@ -78,7 +77,9 @@ def run_suites(target: Target, suites: list[Suite], settings: Settings) -> TestR
     aborted: list[TestReport] = []
     try:
         with progress_line() as emit:
-            return asyncio.run(test(target, suites, settings, emit=emit, on_abort=aborted.append))
+            return interrupts.run(
+                test(target, suites, settings, emit=emit, on_abort=aborted.append)
+            )
     except KeyboardInterrupt:
         if not aborted:
             raise
