@@ -27,6 +27,8 @@ UNSOLICITED_BYTES = 128 * MIB
 JUDGED_MESSAGES = 5000
 # A server is not started again after this many floods.
 FLOODS = 3
+# No more tools are tried once so many have been, and none has replied.
+SILENT_TOOLS = 5
 # HTTP responses that stay open although they owe no reply.
 LINGERING_RESPONSES = 64
 # What each of them may still carry.

@@ -85,10 +85,12 @@ def test_flags_beat_a_servers_table_which_beats_the_defaults(tmp_path):
     assert revision("--server", "b", "--spec-version", "2025-06-18") == "2025-06-18"
 
 
-def test_all_mistakes_in_the_configuration_come_with_their_lines(tmp_path):
+@pytest.mark.parametrize("newline", ["\n", "\r\n", "\r"])
+def test_all_mistakes_in_the_configuration_come_with_their_lines(tmp_path, newline):
     (tmp_path / "mcpeak.toml").write_text(
         "timout = 5\nprobe = 'readonl'\n\n[servers.a]\ncommand = ['touch', 'started']\n"
-        "jobs = 'many'\n[rules]\n'fuzz/crash' = 'of'\n"
+        "jobs = 'many'\n[rules]\n'fuzz/crash' = 'of'\n",
+        newline=newline,
     )
     run = mcpeak("check")
     assert run.status == 2

@@ -130,6 +130,16 @@ def test_conform_stops_waiting_for_a_server_that_always_hangs():
     assert sum("first 5 tools gave no reply" in s["reason"] for s in tools.json["skipped"]) == 47
 
 
+def test_an_audit_that_no_tool_answers_is_incomplete():
+    words = ["audit", "--json", "--timeout", "1.5"]
+    silent, twin = side_by_side(
+        [*words, *server("deaf", "--copies", "8")], [*words, *server("none", "--copies", "8")]
+    )
+    assert (silent.status, silent.json["status"], twin.status) == (2, "incomplete", 0)
+    assert silent.json["summary"]["calls"] == 5
+    assert any("first 5 tools gave no reply" in each["reason"] for each in silent.json["skipped"])
+
+
 def test_streams_that_never_end_do_not_use_up_our_sockets():
     few_files = ["sh", "-c", 'ulimit -n 200 && "$@"', "sh"]
     run = mcpeak("test", suite(300), *server("open_streams", http=True), prefix=few_files)

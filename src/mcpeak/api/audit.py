@@ -33,7 +33,7 @@ from mcpeak.lint.review import review_security
 from mcpeak.options.audit import AuditOptions
 from mcpeak.options.fleet import FleetOptions
 from mcpeak.options.settings import Settings
-from mcpeak.probing.subject import Subject
+from mcpeak.probing.subject import UNANSWERED, Subject
 from mcpeak.report.events import Emit
 from mcpeak.report.findings import Finding, Report, Rule
 from mcpeak.report.ledger import Ledger
@@ -121,7 +121,7 @@ async def traffic_layer(subject: Subject, *, persist: bool = False) -> None:
     if subject.settings.probe != "none":
         tools = [t for t in subject.callable_tools if traffic.results.needs_call(t["name"])]
         await read_entries(subject, list(map(_example_uri, subject.catalog.resource_templates)))
-        await call_tools(subject, tools, persist=persist)
+        await call_tools(subject, tools, traffic.results, persist=persist)
         await _list_again(subject)
     if traffic.secrets.forms:
         _record(ledger, (rules.LEAK, rules.LOGGED), traffic.late_findings(subject.catalog))
@@ -129,6 +129,10 @@ async def traffic_layer(subject: Subject, *, persist: bool = False) -> None:
         _skip(ledger, "decoys go only to a server that mcpeak starts", "secret")
     called = any(map(subject.policy.calls, subject.tools))
     ran = (rules.INJECTED, rules.OVERSIZED, *rules.REQUESTS) if called else ()
+    if called and not traffic.results.a_tool_has_replied:
+        for rule in ran:
+            ledger.check(rule.id, "untested", reason=UNANSWERED)
+        ran = ()
     _record(ledger, ran, traffic.results.findings(scan_text))
 
 

@@ -51,7 +51,7 @@ async def judge(
     *layers: Layer,
     must_call: bool = False,
 ) -> Report:
-    """With `must_call`, a run in which no tool answered and nothing was found is incomplete."""
+    """With `must_call`, a run in which no tool was called and nothing was found is incomplete."""
     async with examine(target, settings, emit) as subject:
         for layer in layers:
             await layer(subject)
@@ -69,7 +69,9 @@ def conclude(command: str, subject: Subject, *, must_call: bool = False) -> Repo
     ledger, catalog = subject.ledger, subject.catalog
     could_call = subject.live and subject.tools and subject.settings.probe != "none"
     unanswered = any(check.reason == UNANSWERED for check in ledger.checks.values())
-    incomplete = bool(must_call and could_call and (unanswered or not ledger.summary.get("calls")))
+    incomplete = bool(
+        could_call and (unanswered or (must_call and not ledger.summary.get("calls")))
+    )
     for finding in ledger.findings.values():
         finding.repeat = finding.repeat or subject.repeat(command, tool=finding.tool)
     report = close_ledger(command, ledger, subject.target, catalog.name, catalog.version)

@@ -5,9 +5,11 @@ from __future__ import annotations
 import contextlib
 import time
 
+from mcpeak import limits
 from mcpeak.audit import rules
+from mcpeak.audit.results import Results
 from mcpeak.errors import CallTimeout, HttpFailure, WireError
-from mcpeak.probing.subject import Subject
+from mcpeak.probing.subject import AFTER_SILENCE, Subject
 from mcpeak.values import JsonObject, as_list, as_object, as_text
 
 _ENTRIES_READ = 50
@@ -17,18 +19,24 @@ _EXTRA_CALLS = 25
 _SLOW_SECONDS = 1.0
 
 
-async def call_tools(subject: Subject, tools: list[JsonObject], *, persist: bool) -> None:
+async def call_tools(
+    subject: Subject, tools: list[JsonObject], results: Results, *, persist: bool
+) -> None:
     """Each with its required arguments, then with all. With `persist`, quick ones go on."""
     from mcpeak.schema.validation import SchemaError
 
-    quick = []
+    quick, tried = [], 0
     for done, tool in enumerate(tools):
         subject.ledger.progress("audit", done, len(tools), tool["name"])
+        if tried >= limits.SILENT_TOOLS and not results.a_tool_has_replied:
+            subject.ledger.skip(AFTER_SILENCE, tool=tool["name"])
+            continue
         try:
             plain, full = (subject.arguments_for(tool, optional=each) for each in (False, True))
         except SchemaError as error:
             subject.ledger.skip(f"no input could be made. {error.message}", tool=tool["name"])
             continue
+        tried += 1
         if await _call(subject, tool, plain) and (
             full == plain or await _call(subject, tool, full)
         ):

@@ -78,6 +78,7 @@ def _form_of(text: str, arguments: Json) -> str:
 
 class Results:
     def __init__(self, settings: Settings) -> None:
+        self.a_tool_has_replied = False
         self._answered: set[str] = set()
         self._refusals: Counter[str] = Counter()
         self._open: dict[tuple[str, str], int] = defaultdict(int)
@@ -100,6 +101,7 @@ class Results:
     def received(self, place: Place, message: JsonObject, size: int) -> None:
         key, result = (place.area, place.name), as_object(message.get("result"))
         self._open[key] -= 1
+        self.a_tool_has_replied |= place.area == "tools"
         if place.area == "tools" and result:
             if result.get("isError"):
                 self._refusals[place.name] += 1

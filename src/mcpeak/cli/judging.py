@@ -46,7 +46,6 @@ def run_judge(
         load_expected(settings)
         start_early(first, settings)
 
-
     from mcpeak.cli.progress import progress_line
 
     module = import_module(f"mcpeak.api.{command}")

@@ -9,11 +9,13 @@ from typing import Any
 
 from msgspec import Struct
 
+from mcpeak import limits
 from mcpeak.conform.opening import restart
 from mcpeak.conform.outcome import Outcome
 from mcpeak.conform.requirement import Fault, NotApplicable, Untested
 from mcpeak.conform.session import GRACE_SECONDS, Session, once
 from mcpeak.errors import CallTimeout, WireError
+from mcpeak.probing.subject import AFTER_SILENCE
 from mcpeak.schema.validation import SchemaError
 from mcpeak.values import JsonObject, as_object
 from mcpeak.wire.client import Client
@@ -29,7 +31,6 @@ _LIMITED_CALLS = 2
 _PATIENCE_SECONDS = 3.0
 _SAMPLE = 10
 # So many tools in a row without a reply, and none with one: the rest would only wait as long.
-_SILENT_TOOLS = 5
 
 
 class NoReply(Untested):
@@ -170,9 +171,8 @@ async def trials(session: Session) -> list[Trial]:
     for tool, arguments in callable_tools(session):
         if task_support(tool) == "required":
             continue
-        if silent >= _SILENT_TOOLS and not done:
-            reason = f"the first {silent} tools gave no reply; raise --timeout, or add --tool NAME"
-            session.ledger.skip(reason, tool=tool["name"])
+        if silent >= limits.SILENT_TOOLS and not done:
+            session.ledger.skip(AFTER_SILENCE, tool=tool["name"])
             continue
         began, progress = clock(), list[float]()
 

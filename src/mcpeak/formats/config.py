@@ -57,6 +57,7 @@ def parse_config(path: str, text: str) -> Config | None:
     prefix: JsonPath = ("tool", "mcpeak") if Path(path).name == "pyproject.toml" else ()
     if prefix and "mcpeak" not in text:
         return None
+    text = re.sub("\r\n?", "\n", text)
     try:
         root = tomllib.loads(text)
     except (ValueError, RecursionError) as error:

@@ -6,6 +6,7 @@ import asyncio
 from copy import copy
 from functools import cached_property
 
+from mcpeak import limits
 from mcpeak.errors import UsageError, did_you_mean
 from mcpeak.formats.catalog import Catalog, load_catalog
 from mcpeak.formats.fixtures import load_fixtures
@@ -23,6 +24,9 @@ from mcpeak.wire.server import Server
 
 # The reason that a layer gives for its untested rules, which makes a run incomplete.
 UNANSWERED = "no call was answered"
+AFTER_SILENCE = (
+    f"the first {limits.SILENT_TOOLS} tools gave no reply; raise --timeout, or add --tool NAME"
+)
 
 
 class _Shared:

@@ -68,5 +68,5 @@ def _next_step(report: Report, gaps: dict[str, str]) -> str:
     if report.status == "incomplete":
         return "see why a layer was cut short, above."
     if "suites" in gaps:
-        return "keep it this way: mcpeak init adds CI, and mcpeak generate writes a suite."
+        return "keep it this way with a suite (mcpeak generate), run in CI (mcpeak init)."
     return "add selection cases for mcpeak eval." if "eval" in gaps else "nothing."

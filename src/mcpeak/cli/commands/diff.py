@@ -32,7 +32,6 @@ def run(arguments: Arguments) -> int:
     load_expected(settings)
     start_early(target, settings)
 
-
     from mcpeak.api.diff import diff
 
     report = interrupts.run(diff(target, arguments.old, settings))

@@ -1,4 +1,3 @@
-
 from mcpeak.cli import interrupts, output
 from mcpeak.cli.judging import run_judge
 from mcpeak.cli.parser import Arguments, Parser

@@ -60,7 +60,6 @@ def run(arguments: Arguments) -> int:
         return run_tui(target, settings)
     start_early(target, settings)
 
-
     from mcpeak.cli.inspection import Inspection
 
     return interrupts.run(Inspection(target, settings, arguments).run())

@@ -67,7 +67,6 @@ def run_suites(target: Target, suites: list[Suite], settings: Settings) -> TestR
         load_expected(settings)
         start_early(target, settings)
 
-
     from mcpeak.api.test import test
     from mcpeak.cli.progress import progress_line
 
