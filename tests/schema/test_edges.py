@@ -116,6 +116,10 @@ def test_a_known_text_may_stand_for_a_field_that_also_takes_numbers():
         ("processId", TEXT),
         ("pids", {"type": "array", "items": INTEGER}),
         ("target", {"anyOf": [INTEGER, TEXT], "description": "The PID of the job."}),
+        ("pid", INTEGER | {"description": "A particular Postgres backend's ID."}),
+        ("pid", INTEGER | {"description": "The project's development server."}),
+        ("process", INTEGER),
+        ("processName", TEXT),
     ],
 )
 def test_no_value_names_a_real_process(name, field):
@@ -138,3 +142,5 @@ def test_no_value_names_a_real_process(name, field):
 
 def test_a_pid_may_be_a_products():
     assert {"pid": 1} in edges(holding(pid=INTEGER | {"description": "The product's ID."}))
+    assert {"rows_to_process": 1} in edges(holding(rows_to_process=INTEGER))
+    assert {"process": "b"} in edges(holding(process={"enum": ["a", "b"]}))

@@ -84,7 +84,11 @@ _PHRASES = (
     (Kind.DATE, re.compile(r"yyyy-mm-dd")),
     (Kind.TIME, re.compile(r"hh:mm")),
 )
-_OTHER_PID = re.compile(r".*\b(?:product|project|person|player|patient|post|page|part)")
+# A process is also ended by a part of its name. In `text_to_process` the word is a verb.
+_PROCESS_NAME = re.compile(r"(?:target )?proc(?:ess)?(?: names?| patterns?)?")
+_OTHER_PID = re.compile(
+    r"\b(?:product|project|person|player|patient|post|page|part)(?:'?s)? id(?:entifier)?s?\b"
+)
 _SAMPLES = (
     (Kind.URL, re.compile(r"[a-z][a-z0-9+.-]*://\S*|git@\S+:\S+", re.I)),
     (Kind.EMAIL, re.compile(r"[\w.+-]+@[\w-]+(?:\.[\w-]+)*\.[a-z]{2,}", re.I)),
@@ -115,7 +119,9 @@ def kind_of(name: str, schema: Json) -> Kind:
         None if description else _last_noun(name, _VAGUE),
     ]
     found = [kind for kind in clues if kind and kind is not Kind.TEXT]
-    if _OTHER_PID.match(subject):
+    if _PROCESS_NAME.fullmatch(" ".join(words_of(name))):
+        found.append(Kind.PROCESS)
+    elif _OTHER_PID.search(subject) and "process" not in description:
         found = [kind for kind in found if kind is not Kind.PROCESS]
     return next((kind for kind in found if kind in GUARDED), found[0] if found else Kind.TEXT)
 
