@@ -303,6 +303,12 @@ def test_an_interruption_ends_the_whole_tree(tmp_path, number):
     assert_all_ended(tmp_path)
 
 
+def test_a_missing_module_is_not_blamed_on_the_variables():
+    run = mcpeak("check", "--", sys.executable, "-c", "import no_such_sdk")
+    assert run.status == 2
+    assert "Install what the server imports" in run.stderr and "--env" not in run.stderr
+
+
 def test_a_failed_launch_is_one_error_with_the_stderr():
     script = "import sys; sys.exit('API_TOKEN is not set')"
     run = mcpeak("check", "--json", "--", sys.executable, "-c", script)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import contextlib
+import re
 from collections.abc import Awaitable, Callable
 from typing import TYPE_CHECKING, Self
 
@@ -41,6 +42,8 @@ Wrapper = Callable[[Launch], Awaitable[Launch]]
 Watcher = Callable[[Client], Tap]
 
 _ENV_HINT = "The server gets only a few of your variables: pass the ones it needs with --env NAME."
+_INSTALL_HINT = "Install what the server imports, where its command runs, in versions that fit it."
+_UNINSTALLED = r"ModuleNotFoundError|ImportError|MODULE_NOT_FOUND|Cannot find (?:module|package)"
 
 
 class Server:
@@ -261,7 +264,7 @@ class Server:
         ]
         failure.stderr = "\n".join([*printed, error.stderr]).strip("\n")
         if isinstance(error, ServerExited):
-            failure.hint = _ENV_HINT
+            failure.hint = _INSTALL_HINT if re.search(_UNINSTALLED, failure.stderr) else _ENV_HINT
         return failure
 
     async def close(self, *, patient: bool = True) -> None:
