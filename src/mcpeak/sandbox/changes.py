@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-import contextlib
 import os
 import re
 import stat
 import time
 from collections.abc import Iterator
+from functools import cache
 from hashlib import file_digest
 
 from msgspec import Struct
@@ -40,6 +40,9 @@ class Change(Struct, frozen=True):
     written_at: int
 
 
+_A_FOLDER = Change(FOLDER, 0)
+
+
 class Layer(Struct, frozen=True):
     """The server sees at `path` what `upper` holds, over what `lower` does."""
 
@@ -59,6 +62,7 @@ def walk(folder: str) -> Iterator[os.DirEntry[str]]:
 class Changes:
     def __init__(self) -> None:
         self._digests: dict[str, tuple[tuple[int, int], str]] = {}
+        self._original = cache(self.state)
 
     def of(self, layer: Layer) -> dict[str, Change]:
         changed = {}
@@ -66,25 +70,26 @@ class Changes:
             name = entry.path.removeprefix(layer.upper)
             if "/__pycache__" in name:
                 continue
-            now, before = self.digest(entry.path), self.digest(layer.lower + name)
+            now = _A_FOLDER if entry.is_dir(follow_symlinks=False) else self.state(entry.path)
             # Opening a file for writing copies it up, changed or not.
-            if now != before:
-                with contextlib.suppress(OSError):
-                    written = 0 if now == FOLDER else os.lstat(entry.path).st_mtime_ns
-                    changed[layer.path + name] = Change(now, written)
+            if now.digest != self._original(layer.lower + name).digest:
+                changed[layer.path + name] = now
         return changed
 
-    def digest(self, path: str) -> str:
-        with contextlib.suppress(OSError):
+    def state(self, path: str) -> Change:
+        try:
             status = os.lstat(path)
-            if stat.S_ISDIR(status.st_mode):
-                return FOLDER
-            if stat.S_ISLNK(status.st_mode):
-                return f"link to {os.readlink(path)}"
-            if stat.S_ISREG(status.st_mode):
-                return self._content(path, status)
+            return Change(self._digest(path, status), status.st_mtime_ns)
+        except OSError:
+            return Change(DELETED, 0)
+
+    def _digest(self, path: str, status: os.stat_result) -> str:
+        if stat.S_ISREG(status.st_mode):
+            return self._content(path, status)
+        if stat.S_ISLNK(status.st_mode):
+            return f"link to {os.readlink(path)}"
         # An overlay marks a deletion with a device file.
-        return DELETED
+        return FOLDER if stat.S_ISDIR(status.st_mode) else DELETED
 
     def _content(self, path: str, status: os.stat_result) -> str:
         stamp = (status.st_ctime_ns, status.st_size)

@@ -81,7 +81,7 @@ class Stage:
         now = self._listing()
         changed = dict.fromkeys(self._before.keys() - now.keys(), Change(DELETED, 0))
         for path, written_at in now.items() - self._before.items():
-            digest = self._digests.digest(self.root + path) if written_at else FOLDER
+            digest = self._digests.state(self.root + path).digest if written_at else FOLDER
             changed[path] = Change(digest, written_at)
         return changed
 
