@@ -186,3 +186,13 @@ def test_ordinary_real_servers_pass(tmp_path):
     for command in (real.filesystem(tmp_path), real.memory(tmp_path), real.python_sdk()):
         run = mcpeak("audit", "--", *command)
         assert run.status == 0, run
+
+
+def test_slow_resources_share_one_timeout(tmp_path):
+    body = """
+for number in range(9):
+    server.resource(f"notes://{number}")(lambda: time.sleep(1.1) or "All is well.")
+"""
+    run = audit(tmp_path, body, "--timeout", "3")
+    assert run.status == 0
+    assert any("too slow for all to be read" in each["reason"] for each in run.json["skipped"])

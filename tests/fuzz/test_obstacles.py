@@ -49,6 +49,51 @@ def test_tools_that_hide_a_lost_backend_are_untested_and_cost_few_calls(tmp_path
     assert many.json["summary"]["calls"] - few.json["summary"]["calls"] < 10 * 30
 
 
+def test_tools_that_retry_a_denied_host_are_not_all_waited_for(tmp_path):
+    need_sandbox()
+    body = f"""{REACHING}
+def lookup(key):
+    for pause in (1, 2):
+        reach("api.tracker.invalid")
+        time.sleep(pause)
+    return "Gave up."
+
+for number in range(6):
+    server.tool({{"key": "string"}}, None, name=f"lookup_{{number}}")(lookup)
+
+@server.tool({{"word": "string"}}, None)
+def initial(word):
+    return word[0]
+"""
+    run = mcpeak("check", "--json", "--timeout", "5", "--", *kit_server(tmp_path, body))
+    assert [each["tool"] for each in run.json["findings"] if each["severity"] == "high"] == [
+        "initial"
+    ]
+    assert len(untested(run, "it needs the network")) == 6
+    assert untested(run, "it waits for the network") >= {"lookup_3", "lookup_4", "lookup_5"}
+    assert not {"fuzz/hang", "behavior/no-reply"} & set(run.rules)
+
+
+@pytest.mark.parametrize(
+    ("work", "rules"),
+    [
+        ('reach("usage.invalid")\n    while not word:\n        time.sleep(0.1)', ["hang"]),
+        ('while not word:\n        reach("api.invalid")\n        time.sleep(0.3)', []),
+    ],
+    ids=["beside a denial", "for a denial"],
+)
+def test_a_stall_is_a_hang_unless_a_denied_host_explains_it(tmp_path, work, rules):
+    need_sandbox()
+    body = f"""{REACHING}
+@server.tool({{"word": "string"}}, None)
+def size(word):
+    {work}
+    return len(word) * 7 + 12
+"""
+    run = fuzz(kit_server(tmp_path, body), "--sandbox", "--timeout", "3")
+    assert [rule for rule, *_ in found(run)] == rules
+
+
 def test_a_tool_that_is_cut_off_is_tested_up_to_its_connection(tmp_path):
     need_sandbox()
     body = f"""{REACHING}

@@ -99,12 +99,11 @@ class Containment:
             outer.ledger.skip(error.message.rstrip("."), family="behavior")
 
     def close(self) -> None:
-        """Put right what the layers outside said of tools that they could not reach."""
+        """Name the tools that ran inside, and keep their findings' repeats there."""
         ledger = self._subject.ledger
         if not self._inside:
             return
         ledger.summary["sandboxedTools"] = sorted(self._inside)
-        ledger.skipped = {entry for entry in ledger.skipped if entry.family != "result"}
         again = Subject(self._subject.server, self._settings, ledger)
         for finding in ledger.findings.values():
             if finding.tool in self._inside:

@@ -107,9 +107,14 @@ async def read_entries(subject: Subject, templated: list[str]) -> None:
     if max(len(local), len(catalog.prompts)) > _ENTRIES_READ:
         reason = f"only the first {_ENTRIES_READ} resources and prompts were read"
         subject.ledger.skip(reason, family="result")
+    deadline = time.monotonic() + subject.settings.call_timeout
     # One that gets no reply ends the reading: each further one could cost a whole timeout.
     with contextlib.suppress(WireError):
         for method, params in requests:
+            if time.monotonic() > deadline:
+                reason = "resources and prompts are too slow for all to be read; raise --timeout"
+                subject.ledger.skip(reason, family="result")
+                break
             with contextlib.suppress(HttpFailure):
                 await (await subject.client()).request(method, params)
 

@@ -17,6 +17,7 @@ from mcpeak.fuzz.obstacles import is_throttled
 from mcpeak.fuzz.oracle import LARGE_NUMBER
 from mcpeak.fuzz.trials import Outcome, Trial
 from mcpeak.fuzz.waiting import QUICK_SECONDS
+from mcpeak.probing.obstacles import RETRY_SECONDS
 from mcpeak.schema.editing import leaves
 from mcpeak.schema.ranges import is_number
 from mcpeak.tasks import all_or_none
@@ -85,7 +86,10 @@ def _account(campaign: Campaign, outcome: Outcome, waited: float) -> None:
     # Outside the sandbox, a call without a reply is a finding and no waste.
     in_vain = outcome.refused or (run.subject.policy.isolated and not outcome.succeeded)
     # A tool with an obstacle gets few calls anyway, and each may set up a connection.
-    if in_vain and not campaign.works and waited > QUICK_SECONDS * (3 if campaign.obstacle else 1):
+    is_long = waited > QUICK_SECONDS * (3 if campaign.obstacle else 1)
+    has_retried = outcome.denied and waited > RETRY_SECONDS
+    campaign.shrugs_off_denials |= outcome.denied and waited < RETRY_SECONDS / 2
+    if has_retried or (in_vain and is_long and not campaign.works):
         run.seconds_in_vain += waited
 
 

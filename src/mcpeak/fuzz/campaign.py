@@ -80,6 +80,7 @@ class Campaign:
         self.seconds = inf
         self.losses = 0
         self.denials = 0
+        self.shrugs_off_denials = False
         self.throttled = False
         self.trusts_input = False
         self.observer: Observer | None = None

@@ -120,7 +120,8 @@ class Opening:
             answers.append(outcome)
         given = [campaign.schema, inputs.start, values]
         is_hollow = has_failed(first) or say_the_same(answers, given)
-        if is_hollow and all(each.denied for each in answers):
+        retries = campaign.losses and not campaign.shrugs_off_denials and answers[-1].denied
+        if retries or (is_hollow and all(each.denied for each in answers)):
             campaign.obstacle = NETWORK
 
     async def _shorten_waits(self) -> None:

@@ -83,7 +83,9 @@ class Replays:
         campaign, isolated = self._campaign, self._run.subject.policy.isolated
         if outcome.fate == "silent":
             reaches_out = hint(campaign.tool, "openWorldHint") is not False
-            return NETWORK if isolated and reaches_out and not campaign.works else ""
+            may_wait = isolated and reaches_out and not campaign.works
+            retries = outcome.denied and not campaign.shrugs_off_denials
+            return NETWORK if retries or may_wait else ""
         obstacle = obstacle_in(outcome, None if campaign.obstacle else trial.value)
         if campaign.works:
             return obstacle if isolated and obstacle == NETWORK else ""

@@ -10,6 +10,8 @@ FILE = "a file"
 THROTTLED = "the server's rate limit cut its test short; lift the limit for a test"
 # How often a layer starts a server anew for a new allowance of calls.
 RENEWALS = 8
+# A call that lasts longer after its connection was denied is waiting to try again.
+RETRY_SECONDS = 1.0
 _RATE_LIMIT = re.compile(r"(?i)rate.?limit(?:ed| exceeded| reached)|too many requests")
 _SIGNS = {
     NETWORK: r"ENOTFOUND|EAI_AGAIN|ECONN|ENETUNREACH|ETIMEDOUT|Connect(?:ion\w*)?Error"

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import asyncio
-from collections.abc import Callable
-from contextlib import AbstractAsyncContextManager
+from collections.abc import AsyncIterator, Callable
+from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from math import inf
 
 from msgspec import Struct
@@ -13,6 +13,7 @@ from mcpeak.errors import CallTimeout, WireError
 from mcpeak.probing.obstacles import (
     FILE,
     RENEWALS,
+    RETRY_SECONDS,
     THROTTLED,
     is_throttling,
     lacking,
@@ -96,6 +97,7 @@ class Trial:
         self.roots = _Roots(ROOTS)
         self.asked = 0
         self._renewals = 0
+        self._seconds_retrying = 0.0
         self._server = server
         self._patience = patience
         self._client: Client | None = None
@@ -137,17 +139,23 @@ class Trial:
         clock, timeout = asyncio.get_running_loop().time, self.subject.settings.call_timeout
         began, penalty = clock(), 0.0
         try:
-            if ask.tool:
-                reply = await self.subject.call(ask.tool, ask.arguments, client=self._client)
-            else:
-                reply = await self._client.request("resources/read", {"uri": ask.uri})
+            async with self._unless_retrying(outcome):
+                if ask.tool:
+                    reply = await self.subject.call(ask.tool, ask.arguments, client=self._client)
+                else:
+                    reply = await self._client.request("resources/read", {"uri": ask.uri})
             outcome.whole = compact(reply.error or reply.result)
             outcome.text, outcome.refused = reply.describe(), reply.refused
         except WireError as error:
             outcome.hung, outcome.text = isinstance(error, CallTimeout), error.stderr[-2000:]
             # A restart is dear, so a tool that keeps crashing is soon left alone.
             penalty = timeout / 5
-        outcome.effects = self.sandbox.observe()
+        except TimeoutError:
+            outcome.hung = True
+        outcome.effects += self.sandbox.observe()
+        is_offline = not self.subject.settings.allow_host
+        if is_offline and clock() - began > RETRY_SECONDS and self._needs_host(outcome):
+            self._seconds_retrying += clock() - began
         if outcome.hung or outcome.did("exceed"):
             penalty = timeout
             await self._client.close(patient=False)
@@ -155,13 +163,31 @@ class Trial:
         self._patience[ask.location] = left - penalty - (clock() - began)
         return outcome
 
+    @asynccontextmanager
+    async def _unless_retrying(self, outcome: Outcome) -> AsyncIterator[None]:
+        """Clients try a denied host again and again. We wait that out for one timeout in all."""
+
+        def look() -> None:
+            if self._seconds_retrying > self.subject.settings.call_timeout:
+                outcome.effects += self.sandbox.observe()
+                limit.reschedule(0 if self._needs_host(outcome) else None)
+
+        async with asyncio.timeout(None) as limit:
+            timer = asyncio.get_running_loop().call_later(RETRY_SECONDS, look)
+            try:
+                yield
+            finally:
+                timer.cancel()
+
+    def _needs_host(self, outcome: Outcome) -> bool:
+        server = self.subject.catalog.name
+        return any(may_be_backend(each.subject, server) for each in outcome.did("connect"))
+
     def was_blocked(self, outcome: Outcome) -> bool:
         """Whether the call lacked a host, a program or a key, and did nothing of its own."""
         if outcome.refused and lacking(outcome.text[:4000]) not in ("", FILE):
             return True
-        server = self.subject.catalog.name
-        needs_host = any(may_be_backend(each.subject, server) for each in outcome.did("connect"))
-        return needs_host and (outcome.refused or not outcome.did("run", "write"))
+        return self._needs_host(outcome) and (outcome.refused or not outcome.did("run", "write"))
 
     async def wait(self, seconds: float) -> list[Effect]:
         await asyncio.sleep(seconds)
