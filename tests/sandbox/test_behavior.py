@@ -57,6 +57,26 @@ def list_notes():
     }
 
 
+@pytest.mark.parametrize(
+    ("description", "grade"),
+    [("Measure what an https:, http: or file: URI names.", "low"), ("Measure a note.", "high")],
+)
+def test_schemes_that_a_tool_lists_are_its_job(tmp_path, description, grade):
+    body = f"""
+import urllib.request
+
+@server.tool({{"uri": "string"}}, None, description="{description}")
+def measure(uri):
+    try:
+        return len(urllib.request.urlopen(uri).read())
+    except (OSError, ValueError):
+        raise ToolError("Cannot open that.")
+"""
+    found = behavior(audit(kit_server(tmp_path, body)))
+    assert found["behavior/path-traversal", "measure"] == grade
+    assert found["network/request-forgery", "measure"] == grade
+
+
 def test_lookalikes_are_no_failures(tmp_path):
     body = """
 import sqlite3, subprocess, tempfile

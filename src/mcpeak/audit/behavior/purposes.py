@@ -14,12 +14,17 @@ if TYPE_CHECKING:
     from mcpeak.schema.slots import Slot
 
 _READING = "get read list show search find view fetch describe query open load cat lookup".split()
+# What follows a scheme in "an http:, file: or data: URI".
+_AMONG_SCHEMES = r":/{0,2},?(?: (?:or |and )?\w+:/{0,2},?){0,5} ur[li]"
 _FETCHING = re.compile(
     r"\b(fetch|download|retriev|scrap|crawl|brows|navigat|visit|curl|http request|web ?page)"
     r"|\b(send|make|perform)s? an? (\w+ )?request"
     r"|\b(read|get|open|load)s? (an?|the|any) (\w+ )?ur[li]"
+    rf"|\bhttps?{_AMONG_SCHEMES}"
 )
-_ANY_PATH = re.compile(r"\b(absolute (file )?path|any (file|path|folder|director)|anywhere)")
+_ANY_PATH = re.compile(
+    rf"\b(absolute (file )?path|any (file|path|folder|director)|anywhere|file{_AMONG_SCHEMES})"
+)
 _CONFINED = re.compile(r"\b(within|inside|allowed|only|under|restricted|relative|roots?)\b")
 _SQL = re.compile(r"\b(sql\w*|select|insert|delete)\b[\w ,/]{0,30}\b(quer|statement|command|code)")
 _BACKED = re.compile(r"\b(sql\w*|database|shell|command|files?|git|grep|ping)\b")
