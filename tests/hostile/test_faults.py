@@ -4,6 +4,7 @@ import os
 import signal
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import pytest
@@ -112,7 +113,8 @@ def test_an_interruption_leaves_nothing(tmp_path, words, is_repeated):
         wait_until(lambda: Path("deaf").exists() or process.poll() is not None, "a call")
         Path("deaf").unlink()
         process.terminate()
-        while is_repeated and process.poll() is None:
+        deadline = time.monotonic() + 50
+        while is_repeated and process.poll() is None and time.monotonic() < deadline:
             process.send_signal(signal.SIGINT)
         assert (process.communicate(timeout=50)[1], process.wait()) == (b"Interrupted.\n", 130)
     wait_until(lambda: not processes_in(tmp_path), "the servers' end", timeout=20)

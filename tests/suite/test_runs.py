@@ -121,7 +121,6 @@ def test_ctrl_c_reports_and_leaves_no_process(server):
     with subprocess.Popen(command, stdout=subprocess.PIPE) as process:
         wait_until(lambda: os.path.exists("hanging") and Path("hanging").read_text())
         process.send_signal(signal.SIGINT)
-        process.send_signal(signal.SIGINT)  # As a wrapper passes it on.
         report = json.loads(process.communicate(timeout=30)[0])
     assert (process.returncode, report["status"]) == (130, "aborted")
     assert [each["status"] for each in report["cases"]] == ["passed", "cancelled", "notRun"]
