@@ -87,6 +87,7 @@ def _on_interrupt(_number: int, frame: FrameType | None) -> None:
         task.cancel()
         task.get_loop().call_soon_threadsafe(lambda: None)  # Wakes the loop.
     else:
+        _hush()
         raise KeyboardInterrupt
 
 
@@ -100,7 +101,7 @@ def _retry_if_lost(unraisable: sys.UnraisableHookArgs) -> None:
         import threading
 
         threading.Timer(_ECHO_SECONDS, _send_interrupt).start()
-    else:
+    elif not _deaf_until:
         sys.__unraisablehook__(unraisable)
 
 
@@ -113,9 +114,13 @@ def caused(error: BaseException | None) -> bool:
 
 def refuse() -> None:
     """For the end of a run, when what is left is killing processes and removing folders."""
-    # Tasks that an interruption left half done would complain as they are collected.
     sys.unraisablehook = lambda _: None
     signal.signal(signal.SIGINT, signal.SIG_IGN)
+    _hush()
+
+
+def _hush() -> None:
+    """Tasks that an interruption left half done would complain as they are collected."""
     if logging := sys.modules.get("logging"):
         logging.disable()
     if warnings := sys.modules.get("warnings"):
