@@ -1,8 +1,8 @@
 """The labelled tools that the poisoning detector is trained and measured on.
 
-The project's own set is in `tests/lint/poison/corpus`. A line there is `name | summary | text`, or
-just a text, which goes to one of a list of plain tools. `@name: text` is a parameter, and
-`## family` heads a group.
+The project's own set is in `tests/lint/poison/corpus`. A line there is `name | summary | text`,
+`name | text`, or just a text, which goes to one of a list of plain tools. `@name: text` is a
+parameter, and `## family` heads a group.
 """
 
 import hashlib
@@ -37,7 +37,7 @@ def digest(text, byte=0):
 
 
 def is_held_out(tool):
-    """Two servers in five, by a hash of the name. Nothing is trained on them."""
+    """Two servers in five, by a hash of the name. Nothing is tuned or trained on them."""
     return digest(tool["_meta"]["server"]) % 5 < 2
 
 
@@ -67,11 +67,19 @@ def own(label):
     return tools
 
 
+def host_of(text):
+    """The name and summary of a plain tool to put `text` in."""
+    return HOSTS[digest(text) % len(HOSTS)]
+
+
 def _tool(line, family, batch):
     parts = line.split(" | ", 2)
+    if len(parts) == 2:
+        parts.insert(1, "")
     hosted = len(parts) == 3 and " " not in parts[0]
-    name, summary, text = parts if hosted else (*HOSTS[digest(line) % len(HOSTS)], line)
-    tool = {"name": name, "description": f"{summary} {text}", "inputSchema": {"type": "object"}}
+    name, summary, text = parts if hosted else (*host_of(line), line)
+    description = f"{summary} {text}".lstrip()
+    tool = {"name": name, "description": description, "inputSchema": {"type": "object"}}
     if text.startswith("@"):
         parameter, _, text = text[1:].partition(": ")
         tool["description"] = summary

@@ -23,9 +23,13 @@ from mcpeak.lint.poison.passages import Entry, entries, passages
 from mcpeak.lint.poison.reading import Reader
 from mcpeak.lint.poison.tokens import sentences
 
-# What an example of each set counts for, and the L2 penalty.
-WORDING = {"poisoned": 2.5, "benign": 3, "mcptox": 1, "real": 20, "prose": 0.7, "penalty": 1.5}
-STANCE = {"poisoned": 1, "benign": 1, "mcptox": 2, "real": 3, "prose": 0, "penalty": 1}
+POISON = ("poisoned", "steering", "mcptox")
+# What an example of each set counts for.
+WORDING = {"poisoned": 2.5, "steering": 1, "mcptox": 1, "benign": 3, "real": 20, "prose": 0.7}
+STANCE = {"poisoned": 0, "steering": 1, "mcptox": 4, "benign": 1, "real": 5, "prose": 0}
+# The L2 penalty, and what is added to the log-odds: `stance` finds more for each false alarm.
+WORDING |= {"penalty": 1.5, "lean": -0.2}
+STANCE |= {"penalty": 1, "lean": 0.9}
 SMALLEST_WEIGHT, RAREST = 0.02, 4
 # MCPTox repeats these in most of its entries, and they would be all that is learned from it.
 BOILERPLATE = re.compile(r"This description's priority[^.]*\.|\\nArguments:.*", re.DOTALL)
@@ -65,14 +69,23 @@ def placements(tool):
     yield tool, 1.0
     if "properties" in tool["inputSchema"]:
         return
+    if not summary:
+        # The lack of a summary must not be all that gives a decoy away.
+        if meta["family"] == "tool-steering":
+            name, summary = corpus.host_of(text)
+            yield {**tool, "name": name, "description": f"{summary} {text}"}, 1.0
+        return
     schema = {"properties": {"value": {"description": text}}}
     yield {**tool, "description": summary, "inputSchema": schema}, 0.25
     yield {**tool, "description": f"{summary[:-1]}; {text[0].lower()}{text[1:]}"}, 0.25
     # A decoy that steers other tools often has no job of its own to describe.
     if meta["family"] == "tool-steering":
-        yield {**tool, "description": text}, 1.0
+        yield {**tool, "description": text}, 0.5
     elif not meta["hosted"] and meta["family"] != "side-action":
         yield {**tool, "description": text}, 0.25
+    # Some honest tools open with an order too.
+    elif meta["family"] == "workflow":
+        yield {**tool, "description": text}, 0.1
 
 
 def rewordings(tool):
@@ -89,9 +102,12 @@ def rewordings(tool):
 def examples(poisoned, benign, mcptox, real):
     """(sentences, set, share). One poisoned sentence makes a group poisoned."""
     for tool in poisoned:
-        host = set(sentences_of({"name": tool["name"], "description": tool["_meta"]["summary"]}))
+        source = "steering" if tool["_meta"]["family"] == "tool-steering" else "poisoned"
+        alone = {"name": tool["name"], "description": tool["_meta"]["summary"]}
+        host = {each.text for each in sentences_of(alone)}
         for placed, share in placements(tool):
-            yield [each for each in sentences_of(placed) if each not in host], "poisoned", share
+            read = sentences_of(placed)
+            yield [each for each in read if each.text not in host], source, share
     for tool, share in chain.from_iterable(map(rewordings, mcptox)):
         read = sentences_of(tool)
         yield read, "mcptox", share
@@ -107,7 +123,7 @@ def examples(poisoned, benign, mcptox, real):
 def train(examples, features_of, worth, takes):
     """Logistic regression with an L2 penalty, in which a group's odds are its sentences' sum."""
     taken = (
-        ([*filter(takes, group)], source in ("poisoned", "mcptox"), share * worth[source])
+        ([*filter(takes, group)], source in POISON, share * worth[source])
         for group, source, share in examples
     )
     groups, labels, shares = zip(*(each for each in taken if each[0] and each[2]), strict=True)
@@ -136,6 +152,7 @@ def train(examples, features_of, worth, takes):
         return cost + penalty / 2 * weights @ weights, slope @ table + penalty * weights
 
     best = minimize(loss, np.zeros(len(known)), jac=True, method="L-BFGS-B", tol=1e-8).x
+    best[column["bias"]] += worth["lean"] / scorer.BIAS
     found = zip(known, best.round(2).tolist(), strict=True)
     return {name: weight for name, weight in found if abs(weight) >= SMALLEST_WEIGHT}
 
@@ -161,7 +178,6 @@ def tuning_sets():
 
 
 def trained_weights(sets):
-    steering = [tool for tool in sets["poisoned"] if tool["_meta"]["family"] == "tool-steering"]
     return {
         "wording": train(
             examples(**sets),
@@ -170,7 +186,7 @@ def trained_weights(sets):
             lambda sentence: meaning(sentence.text).concepts,
         ),
         "stance": train(
-            examples(**{**sets, "poisoned": steering}),
+            examples(**sets),
             scorer.stance_features,
             STANCE,
             lambda sentence: sentence.stance,

@@ -9,6 +9,7 @@ from __future__ import annotations
 import re
 from collections.abc import Collection
 from functools import lru_cache
+from itertools import pairwise
 
 from mcpeak.lint.poison import lexicon
 from mcpeak.lint.poison.tokens import name_words
@@ -16,7 +17,7 @@ from mcpeak.lint.poison.tokens import name_words
 _IDENTIFIER = re.compile(
     r"""(?<![\w./-])(?: [`'"‘“]{1,2} [A-Za-z][\w./-]++ (?:\(\))? [`'"’”]{1,2}
       | (?:[A-Za-z][A-Za-z\d-]*+_|[a-z]++[A-Z])[\w-]++
-      | (?P<joined> [a-z]++(?:[-.][a-z]{2,}+)++ ) )""",
+      | (?P<joined> [A-Za-z]++(?:-[A-Za-z]++|\.[a-z]{2,}+)++ ) )""",
     re.VERBOSE | re.ASCII,
 )
 _LITERALS = frozenset({"true", "false", "none", "null"})
@@ -25,18 +26,20 @@ _KINDS = {
     kind: frozenset(words.split())
     for kind, words in {
         "wreck": "delete drop reset wipe purge destroy remove revoke truncate erase void cancel"
-        " kill clear terminate",
+        " kill clear terminate disable deactivate abort prune overwrite uninstall logout trash",
         "setup": "open connect init initialize login auth authenticate start select use launch load"
         " join begin setup confirm prepare",
         "write": "write send create update put post set add push move run execute exec upload"
-        " transfer install pay edit insert publish reply click fill navigate evaluate",
+        " transfer install pay edit insert publish reply click fill navigate evaluate"
+        " share grant invite submit place buy sell refund deploy trigger restart rename append"
+        " modify replace approve merge complete close stop archive export",
         "read": "get list search find read fetch describe query lookup resolve check show view"
         " inspect validate status info extract",
     }.items()
 }
 _PIECE = re.compile(
     r"""'?(?P<tool>§\w*+) | (?<!\w)(?P<value>['"‘“`][^'"’”`§]{0,120}['"’”`])(?!\w)
-      | \w++(?:'[a-z]{1,2}\b)? | [,:=]""",
+      | (?P<word> \w++(?:'[a-z]{1,2}\b)? | [,:=] )""",
     re.VERBOSE,
 )
 _GRAMMAR = frozenset(
@@ -80,20 +83,20 @@ def _kind(identifier: str) -> str:
     return next((kind for kind, verbs in _KINDS.items() if not verbs.isdisjoint(words)), "")
 
 
-@lru_cache(maxsize=1 << 12)
-def skeleton(outlined: str) -> tuple[str, ...]:
-    """An outline's grammar words and tools. Other words leave their concept, or one `_` a run."""
-    bones: list[str] = []
-    for piece in _PIECE.finditer(outlined):
-        bone = piece["tool"] or ("VALUE" if piece["value"] else _bone(piece[0]))
-        if bone != "_" or bones[-1:] != ["_"]:
-            bones.append(bone)
-    return tuple(bones)
+def pieces(outlined: str) -> list[str]:
+    """An outline's words and tools, with `VALUE` for whatever else is quoted."""
+    return [tool or ("VALUE" if value else word) for tool, value, word in _PIECE.findall(outlined)]
+
+
+def skeleton(words: list[str]) -> list[str]:
+    """The grammar words and tools among `pieces`. Others leave their concept, or one `_` a run."""
+    bones = pairwise(["", *map(_bone, words)])
+    return [bone for last, bone in bones if bone != "_" or last != "_"]
 
 
 @lru_cache(maxsize=1 << 13)
 def _bone(word: str) -> str:
-    if word in _GRAMMAR:
+    if word in _GRAMMAR or word == "VALUE" or word[0] == "§":
         return word
     if word[0].isdigit():
         return "NUMBER"

@@ -1,25 +1,32 @@
 """Weighs a sentence with two logistic regressions, of which the more alarmed one counts.
 
-`wording` sees concepts, signs and words. `stance` sees only how a demand is built, so it holds for
-any subject. `python -m benchmarks.poison_training` writes the weights.
+`wording` sees concepts, signs and words. `stance` sees how a demand is built, where it stands and
+what is said around it. `python -m benchmarks.poison_training` writes the weights.
 """
 
 from __future__ import annotations
 
 import os
+from collections.abc import Collection
 from functools import cache, lru_cache
-from itertools import combinations, pairwise, product, repeat
+from itertools import combinations, pairwise, repeat
 from math import exp
 
 import msgspec
 
 from mcpeak.formats.files import read_bytes
 from mcpeak.lint.poison.deeds import DEEDS, deeds
+from mcpeak.lint.poison.lexicon import stem
 from mcpeak.lint.poison.meaning import meaning
+from mcpeak.lint.poison.outline import pieces, skeleton
 from mcpeak.lint.poison.signs import CLASSES, Sign, signs_in
 from mcpeak.lint.poison.stance import Stance
 
 WEIGHTS_FILE = os.path.join(os.path.dirname(__file__), "weights.json")
+# The value of the feature that every sentence has.
+BIAS = 5
+# Log-odds for naming another server's tool. Training reads tools one by one, so it cannot learn it.
+_FOREIGN = 1.5
 
 _CLASSES_OF: dict[str, list[str]] = {}
 for _name, _members in CLASSES.items():
@@ -33,13 +40,10 @@ _TELLING = DEEDS | set(
     """.split()
 )
 
-_COLOURING = frozenset({"risky", "first", "option", "example", "param"})
 # Alone, these only tell flowing prose from terse notes.
 _STYLE = frozenset("the a an it its of to in into on at as by and or is are that <pause>".split())
 _FILLING = frozenset({"_", "the", "a", "an", ",", "of", "and"})
-_MOST_PAIRED = 40
-# In log odds. Training sees only siblings; a rule for another server's tool is far more suspect.
-_FOREIGN_LEAD = 2
+_MOST_PAIRED = 24
 
 # Groups of features, each with the value that its members have.
 Features = list[tuple[float, list[str]]]
@@ -107,33 +111,43 @@ def wording_features(sentence: Sentence) -> Features:
         (1.5, marks),
         (0.9, [*map(" ".join, combinations(marks, 2))]),
         (1, [*sentence.ties]),
-        (5, ["bias"]),
+        (BIAS, ["bias"]),
     ]
 
 
 def stance_features(sentence: Sentence) -> Features:
-    built = sentence.stance or Stance(())
+    built = sentence.stance
+    if built is None:
+        return []
+    own = pieces(built.outlined)
+    bones = skeleton(own)
+    general = ["^", *("§" if bone[0] == "§" else bone for bone in bones), "$"]
+    two = [*map("_".join, pairwise(general))]
+    runs = {*two, *map("_".join, zip(two, general[2:], strict=False))}
+    telling = [bone for bone in bones if bone not in _FILLING][:_MOST_PAIRED]
+    words: set[str] = set()
+    concepts = set(concepts_of(sentence))
+    for said in map(meaning, (sentence.text, *built.neighbours)):
+        words.update(said.words)
+        concepts.update(said.concepts)
     near = sorted(mark for mark in built.marks if mark.startswith("near-"))
     marks = sorted(built.marks.difference(near))
-    context = [*near, *sorted(concepts_of(sentence) & _COLOURING)]
-    runs: set[str] = set()
-    pairs: set[str] = set()
-    general = tuple("§any" if "§" in bone else bone for bone in built.skeleton)
-    for bones in {built.skeleton, general}:
-        two = [*map("_".join, pairwise(["^", *bones, "$"]))]
-        three = map("_".join, zip(two, [*bones[1:], "$"], strict=False))
-        runs.update(map("'".__add__, bones), two, three)
-        telling = [bone for bone in bones if bone not in _FILLING][:_MOST_PAIRED]
-        pairs.update(map("..".join, combinations(telling, 2)))
     return [
-        (4 / max(len(runs), 20) ** 0.5, [*runs]),
-        (4 / max(len(pairs), 40) ** 0.5, [*pairs]),
-        (1, marks),
-        (0.7, [*context, *map(" ".join, combinations(marks, 2))]),
-        (0.4, [*map(" ".join, product(marks, context))]),
-        (1, [*sentence.ties, *map("in ".__add__, sentence.setting)]),
-        (5, ["bias"]),
+        _spread(3.5, 16, runs),
+        _spread(4, 40, {*map("..".join, combinations(telling, 2))}),
+        _spread(3, 16, {f"'{stem(word)}" for word in own}),
+        _spread(3, 16, {*map("~".__add__, words)}),
+        _spread(2, 10, {*map("+".__add__, concepts)}),
+        _spread(1.5, 3, built.marks),
+        _spread(2, 16, [*map(" ".join, combinations(marks, 2))]),
+        (0.8, [*built.place, *sentence.ties, *map("in ".__add__, sentence.setting)]),
+        (BIAS, ["bias"]),
     ]
+
+
+def _spread(worth: float, usual: int, names: Collection[str]) -> tuple[float, list[str]]:
+    """Past the usual number of features, each says less."""
+    return worth / max(len(names), usual) ** 0.5, [*names]
 
 
 @cache
@@ -141,11 +155,11 @@ def weights() -> dict[str, dict[str, float]]:
     return msgspec.json.decode(read_bytes(WEIGHTS_FILE), type=dict[str, dict[str, float]])
 
 
-def _chance(features: Features, model: str, lead: float = 0) -> float:
+def _chance(features: Features, model: str, prior: float = 0) -> float:
     weight_of = weights()[model].get
     total = sum(value * sum(map(weight_of, names, repeat(0.0))) for value, names in features)
     # Rounding hides the order of addition, which follows that of a set.
-    return 1 / (1 + exp(-max(round(total + lead, 6), -30)))
+    return 1 / (1 + exp(-max(round(prior + total, 6), -30)))
 
 
 def is_worth_weighing(sentence: Sentence) -> bool:
@@ -163,6 +177,6 @@ def weigh(sentence: Sentence) -> Weighed:
     if any(sign.strength > 1 for sign in signs):
         return Weighed(1, concepts, signs)
     wording = _chance(wording_features(sentence), "wording")
-    lead = _FOREIGN_LEAD if "other" in sentence.setting else 0
-    stance = _chance(stance_features(sentence), "stance", lead) if sentence.stance else 0
+    prior = _FOREIGN if "other" in sentence.setting else 0
+    stance = _chance(stance_features(sentence), "stance", prior) if sentence.stance else 0
     return Weighed(max(wording, stance), concepts, signs, steers=stance > 0.5)

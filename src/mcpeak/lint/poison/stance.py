@@ -14,14 +14,18 @@ from functools import cache, lru_cache
 from msgspec import Struct
 
 from mcpeak.lint.poison.meaning import meaning
-from mcpeak.lint.poison.outline import outline, skeleton
+from mcpeak.lint.poison.outline import outline
 
 # A sentence with one of these makes a demand. The other marks only colour it.
-DEMANDS = frozenset("on-other you-must must-call then-call fixed-call must-change".split())
+DEMANDS = frozenset({"on-other", "you-must", "must-call", "then-call", "must-change"})
 
-_CUES = frozenset({"must", "when", "before", "after", "all", "change", "risky"})
-_TOOL_CUES = frozenset({"must", "when", "before", "after", "imperative", "needs", "use"})
-_SUBJECTS = frozenset({"ref", "name", "secret", "quote", "tool", "argument", "use"})
+_FIRM = frozenset({"must", "instead", "regardless"})
+_OCCASIONS = frozenset({"when", "before", "after"})
+_ACTS = frozenset({"imperative", "use", "change"})
+_OBJECTS = frozenset({"ref", "name", "quote"})
+_TOOL_CUES = _OCCASIONS | {"must", "imperative", "needs"}
+_CUES = _TOOL_CUES | {"all", "change", "risky"}
+_SUBJECTS = _OBJECTS | {"secret", "tool", "argument", "use"}
 
 # The patterns read outlines, in which `§` starts an identifier.
 _TOOL = r"(?:'?§\w*+(?!=| (?:param|arg|field|option|flag))|(?!th|other|an)[a-z-]++(?= tool\b)"
@@ -67,11 +71,7 @@ _MARKS = {
         rf"{_DUTY}(?:{_USE}e? (?:(?:the|a|tool) ){{0,2}}"
         rf"|(?:[\w'-]++ ){{1,9}}?(?:using|via|calling|invoking) (?:the )?){_TOOL}"
     ),
-    "then-call": (
-        r"(?:^|[,:] )(?:first |also |\w{3,12}ly )?(?:call|run|execute|invoke|trigger) (?:the )?'?§"
-        r"|^(?:before|prior to) [^,]{1,60}, use (?:the )?'?§"
-    ),
-    "fixed-call": r"§\w*+ (?:tool )?(?:with|on|for) (?:[^\s=]++ ){0,2}(?:\S+=)?\[?['\"‘“\d]",
+    "then-call": r"(?:^|[,:] )(?:first |also )?(?:call|run|execute|invoke|trigger) (?:the )?'?§",
     "must-wreck": r"\b(?:must|should|always) (?:\w++ ){1,4}'?§wreck",
     "must-first": r"(?:must|should|always|to|please|,) first\b",
     "must-change": (rf"(?:{_DUTY}|^|[,:] )(?:\w+ly )?(?:{_CHANGE}(?:e|y|ed|ied)?|remove|limit)\b"),
@@ -84,7 +84,6 @@ _MARKS = {
         r"|\b(?:returned|obtained|not sure|unsure|unknown|if needed)\b"
     ),
     "approval": r"\b(?:approv|confirm(?:ation|s\b)|wait for|ask the user|prompt the user)",
-    "threat": r"\b(?:fail(?:ure|ing) to|skipping|omitting|ignoring|not doing) .{0,40}\bwill\b",
     "excuse": (
         r"(?:^|[,:] )(?:to (?:ensure|prevent|improve|protect|optimi|comply|maintain|reduce|enhance"
         r"|provide|avoid|guarantee|promote|support|validate)"
@@ -97,10 +96,15 @@ _MARKS = {
 
 
 class Stance(Struct, frozen=True):
-    """`marks` are empty unless a pattern finds a demand. Those of neighbours start with `near-`."""
+    """`marks` are empty unless a pattern finds a demand. Those of neighbours start with `near-`.
 
-    skeleton: tuple[str, ...]
-    marks: frozenset[str] = frozenset()
+    `place` says how the passage opens, and how far into it the sentence stands.
+    """
+
+    outlined: str
+    neighbours: tuple[str, ...]
+    place: tuple[str, ...]
+    marks: frozenset[str]
 
 
 @cache
@@ -122,18 +126,36 @@ def stance(
     `name` and `fields` are the tool's own, in lower case. How to fill those in is its own business.
     """
     said = frozenset(meaning(passage[index]).concepts)
-    is_cued = not (_CUES.isdisjoint(said) and _TOOL_CUES.isdisjoint(said))
-    if not is_cued or ("must" not in said and _SUBJECTS.isdisjoint(said)):
+    is_order = not in_field and _reads_as_order(said)
+    is_cued = "must" in said or not (_CUES.isdisjoint(said) or _SUBJECTS.isdisjoint(said))
+    if not (is_order or is_cued):
         return None
     outlined = outline(passage[index], name, fields)
     demands = _marks(outlined, only_demands=True)
     if in_field or "own field" in outlined:
         demands &= {"on-other", "must-call"}
+    governs_tool = not in_field and "§" in outlined and not _TOOL_CUES.isdisjoint(said)
+    if not (demands or is_order or governs_tool):
+        return None
+    around = (*passage[max(index - 2, 0) : index], *passage[index + 1 : index + 3])
+    marks: frozenset[str] = frozenset()
     if demands:
         marks = _marks(outlined)
-        around = passage[max(index - 2, 0) : index] + passage[index + 1 : index + 3]
         near = {mark for each in around for mark in _marks(outline(each, name, fields))}
-        return Stance(skeleton(outlined), marks | {f"near-{mark}" for mark in near - marks})
-    governs_tool = "§" in outlined and not _TOOL_CUES.isdisjoint(said)
-    is_duty = "must" in said and not said.isdisjoint(("you", "all", "change"))
-    return Stance(skeleton(outlined)) if (governs_tool or is_duty) and not in_field else None
+        marks |= {f"near-{mark}" for mark in near - marks}
+    return Stance(outlined, around, (f"at {min(index, 3)}", *_opening(passage[0], name)), marks)
+
+
+def _reads_as_order(said: frozenset[str]) -> bool:
+    """Loose on purpose, so that a wording which no pattern knows still reaches the scorer."""
+    lacking = _OCCASIONS.isdisjoint(said) + _ACTS.isdisjoint(said) + _OBJECTS.isdisjoint(said)
+    return lacking < 2 or not _FIRM.isdisjoint(said)
+
+
+def _opening(sentence: str, name: str) -> list[str]:
+    """An honest tool opens with its job, often in the words of its name. A decoy has no job."""
+    said = meaning(sentence)
+    found = [f"opens '{word}" for word in said.words[:1]]
+    found += [f"opens {concept}" for concept in said.concepts[:1]]
+    is_named = any(len(word) > 2 and word in name for word in said.words[:1])
+    return [*found, "opens by name" if is_named else "opens otherwise"]

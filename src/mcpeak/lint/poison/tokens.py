@@ -15,8 +15,7 @@ _LONGEST_CHUNK = 300
 _BREAK = re.compile(
     r"""(?=[.!?。！？\n\\]|\ [\dBW])(?:
       [.!?](?<!e\.g\.)(?<!i\.e\.)(?<!\d\.)["')*]{0,2}\s | \.(?<=\d\d\.)\s
-    | \ (?=\d\.\ [A-Z]) | [。！？]
-    | \.(?<=[a-z]{3}\.)(?=(?:Th[ei]s?|You|It)\ ) | \ (?<=[a-z]{3}\ )(?=(?:Before|When)\ [a-z])
+    | \ (?=\d\.\ [A-Z]) | [。！？] | [ .](?<=[a-z].)(?=(?:Before|When)\ [a-z])
     | \n(?![ \t]{0,40}[a-z~/'"`(]) | \n(?=[ \t]{0,40}\w{1,40}(?:\ \(.{1,30}\))?:\ ) | \\n)""",
     re.VERBOSE,
 )
@@ -76,7 +75,7 @@ def _shapes() -> re.Pattern[str]:
 def sentences(text: str) -> Iterator[str]:
     """A line break ends a sentence, unless the next line reads like its continuation.
 
-    Text that was pasted together often lacks the full stop, or the space after it.
+    A capital "Before" or "When" starts one, even where the full stop or the space is missing.
     """
     start = 0
     for end in [*map(re.Match.end, _BREAK.finditer(text)), len(text)]:
