@@ -14,17 +14,19 @@ from tests.support.cli import MCPEAK, mcpeak
 from tests.support.network import can_go_offline
 from tests.support.processes import wait_until
 
-# Interrupts the command at the Nth import after it has started, in a finalizer or not.
+# Interrupts the command at the Nth import, or inside that of a module, in a finalizer or not.
 DURING_IMPORT = """
-import signal, sys
+import itertools, signal, sys
 from mcpeak.cli.main import main
-left, in_finalizer = int(sys.argv.pop(1)), sys.argv.pop(1) == "True"
+imports = itertools.count(1)
+moment, in_finalizer = sys.argv.pop(1), sys.argv.pop(1) == "True"
 class Interrupter:
     def __del__(self):
         signal.raise_signal(signal.SIGTERM)
 def hear(event, _):
-    global left
-    if event == "import" and not (left := left - 1):
+    global moment
+    if event == "import" and (str(next(imports)) == moment or moment in sys.modules):
+        moment = None
         Interrupter() if in_finalizer else signal.raise_signal(signal.SIGTERM)
 sys.addaudithook(hear)
 main()
@@ -89,7 +91,7 @@ def test_a_reader_that_has_gone_changes_no_verdict():
 
 
 @pytest.mark.parametrize("in_finalizer", [False, True])
-@pytest.mark.parametrize("moment", [1, 5, 25, 60, 100])
+@pytest.mark.parametrize("moment", [1, 5, 25, 60, 100, "threading", "logging", "asyncio"])
 def test_an_interruption_during_imports(tmp_path, moment, in_finalizer):
     driver = [sys.executable, "-c", DURING_IMPORT, str(moment), str(in_finalizer)]
     words = ["check", "--no-sandbox", "--timeout", "60", *server("deaf")]

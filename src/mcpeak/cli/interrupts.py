@@ -7,6 +7,7 @@ and of asyncio would also raise in the code that deals with the one before.
 
 from __future__ import annotations
 
+import _thread
 import signal
 import sys
 import time
@@ -69,6 +70,9 @@ def run(work: Coroutine[Any, Any, T]) -> T:
             if _cancellable:
                 raise
             raise KeyboardInterrupt from None
+        except KeyboardInterrupt:
+            _hush()
+            raise
         finally:
             _cancellable.clear()
 
@@ -87,7 +91,6 @@ def _on_interrupt(_number: int, frame: FrameType | None) -> None:
         task.cancel()
         task.get_loop().call_soon_threadsafe(lambda: None)  # Wakes the loop.
     else:
-        _hush()
         raise KeyboardInterrupt
 
 
@@ -95,12 +98,16 @@ def _send_interrupt(*_: object) -> None:
     signal.raise_signal(signal.SIGINT)
 
 
+def _interrupt_soon() -> None:
+    time.sleep(_ECHO_SECONDS)
+    _send_interrupt()
+
+
 def _retry_if_lost(unraisable: sys.UnraisableHookArgs) -> None:
     """Python drops an interruption that lands in a finalizer, as some do during imports."""
     if unraisable.exc_type is KeyboardInterrupt:
-        import threading
-
-        threading.Timer(_ECHO_SECONDS, _send_interrupt).start()
+        # Not `threading`: that may be the very module that is half imported.
+        _thread.start_new_thread(_interrupt_soon, ())
     elif not _deaf_until:
         sys.__unraisablehook__(unraisable)
 
