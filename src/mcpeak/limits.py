@@ -27,7 +27,7 @@ UNSOLICITED_BYTES = 128 * MIB
 JUDGED_MESSAGES = 5000
 # A server is not started again after this many floods.
 FLOODS = 3
-# No more tools are tried once so many have been, and none has replied.
+# So many tools in a row without a reply, and none with one: the rest would only wait as long.
 SILENT_TOOLS = 5
 # HTTP responses that stay open although they owe no reply.
 LINGERING_RESPONSES = 64

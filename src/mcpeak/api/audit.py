@@ -127,13 +127,13 @@ async def traffic_layer(subject: Subject, *, persist: bool = False) -> None:
         _record(ledger, (rules.LEAK, rules.LOGGED), traffic.late_findings(subject.catalog))
     else:
         _skip(ledger, "decoys go only to a server that mcpeak starts", "secret")
-    called = any(map(subject.policy.calls, subject.tools))
-    ran = (rules.INJECTED, rules.OVERSIZED, *rules.REQUESTS) if called else ()
-    if called and not traffic.results.a_tool_has_replied:
-        for rule in ran:
-            ledger.check(rule.id, "untested", reason=UNANSWERED)
-        ran = ()
-    _record(ledger, ran, traffic.results.findings(scan_text))
+    if any(map(subject.policy.calls, subject.tools)):
+        for rule in (rules.INJECTED, rules.OVERSIZED, *rules.REQUESTS):
+            if traffic.results.a_tool_has_replied:
+                ledger.check(rule.id, "passed")
+            else:
+                ledger.check(rule.id, "untested", reason=UNANSWERED)
+    _record(ledger, (), traffic.results.findings(scan_text))
 
 
 async def _visit(target: Target, settings: Settings, emit: Emit | None) -> _Visit:

@@ -30,7 +30,6 @@ _LIMITED_CALLS = 2
 # Unless --timeout says otherwise. A slow tool is no fault, and other tools show the same rules.
 _PATIENCE_SECONDS = 3.0
 _SAMPLE = 10
-# So many tools in a row without a reply, and none with one: the rest would only wait as long.
 
 
 class NoReply(Untested):

@@ -123,6 +123,10 @@ class Campaign:
         barred = self.blacklist.barred and self.blacklist.bars(self.inputs.start)
         return not (self.limited or barred or self.obstacle or self.exhausted)
 
+    def is_retrying(self, stalled: Outcome) -> bool:
+        """A denied connection explains a stall, unless the tool has answered promptly after one."""
+        return stalled.denied and not self.shrugs_off_denials
+
     def note_obstacle(self, obstacle: str) -> None:
         if not self.works:
             self.obstacle = self.obstacle or obstacle

@@ -120,7 +120,7 @@ class Opening:
             answers.append(outcome)
         given = [campaign.schema, inputs.start, values]
         is_hollow = has_failed(first) or say_the_same(answers, given)
-        retries = campaign.losses and not campaign.shrugs_off_denials and answers[-1].denied
+        retries = campaign.losses and campaign.is_retrying(answers[-1])
         if retries or (is_hollow and all(each.denied for each in answers)):
             campaign.obstacle = NETWORK
 

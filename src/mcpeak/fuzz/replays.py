@@ -84,8 +84,7 @@ class Replays:
         if outcome.fate == "silent":
             reaches_out = hint(campaign.tool, "openWorldHint") is not False
             may_wait = isolated and reaches_out and not campaign.works
-            retries = outcome.denied and not campaign.shrugs_off_denials
-            return NETWORK if retries or may_wait else ""
+            return NETWORK if campaign.is_retrying(outcome) or may_wait else ""
         obstacle = obstacle_in(outcome, None if campaign.obstacle else trial.value)
         if campaign.works:
             return obstacle if isolated and obstacle == NETWORK else ""

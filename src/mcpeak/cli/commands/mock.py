@@ -21,7 +21,6 @@ def configure(parser: Parser) -> None:
 
 
 def run(arguments: Arguments) -> int:
-
     from mcpeak.api.mock import Mock, serve_mock
     from mcpeak.formats.mock import version_hint
     from mcpeak.formats.mock_model import mock_schema

@@ -24,7 +24,6 @@ def configure(parser: Parser) -> None:
 
 
 def run(arguments: Arguments) -> int:
-
     from mcpeak.api.perf import perf
     from mcpeak.cli.progress import progress_line
 

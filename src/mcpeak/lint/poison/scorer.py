@@ -130,8 +130,7 @@ def stance_features(sentence: Sentence) -> Features:
     for said in map(meaning, (sentence.text, *built.neighbours)):
         words.update(said.words)
         concepts.update(said.concepts)
-    near = sorted(mark for mark in built.marks if mark.startswith("near-"))
-    marks = sorted(built.marks.difference(near))
+    marks = sorted(mark for mark in built.marks if not mark.startswith("near-"))
     return [
         _spread(3.5, 16, runs),
         _spread(4, 40, {*map("..".join, combinations(telling, 2))}),
